@@ -1,0 +1,1 @@
+"""Ways in, and the stand-in CRMs."""

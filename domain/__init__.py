@@ -1,0 +1,1 @@
+"""Events, rules and the one fold. Pure, except for `domain.ledger`."""

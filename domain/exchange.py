@@ -1,0 +1,31 @@
+"""A write request and its raw answer, as they are kept: exact, and without credentials."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Operation(StrEnum):
+    CREATE = "create"
+    UPDATE = "update"
+    NOTE = "note"
+    SUBFORM = "subform"
+    # Only outside runners report these.
+    DELETE = "delete"
+
+
+class Request(Struct, frozen=True, omit_defaults=True):
+    method: str
+    url: str
+    body: bytes
+    headers: dict[str, str] = {}
+    # A JSON pointer to the list that holds the records in order, or None if the body is one record.
+    records_at: str | None = None
+
+
+class Response(Struct, frozen=True, omit_defaults=True):
+    status: int
+    body: bytes
+    # A JSON pointer to the list that holds the answers in order; or one pointer for each write, where
+    # they come in any order; or None if the whole body answers every write.
+    answers_at: str | list[str] | None = None

@@ -1,0 +1,103 @@
+"""A target's modules and fields, and their values, in terms that no one CRM owns."""
+
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from typing import TypeAlias
+
+from msgspec import Struct
+
+# Dates are "2026-03-02", instants "2026-03-02T09:15:00+01:00" and lookups a record id.
+# None clears a field; a field that is left alone is absent from its record.
+Value: TypeAlias = str | int | bool | Decimal | list[str] | None
+Values: TypeAlias = dict[str, Value]
+
+
+class FieldType(StrEnum):
+    TEXT = "text"
+    EMAIL = "email"
+    PHONE = "phone"
+    INTEGER = "integer"
+    DECIMAL = "decimal"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    DATETIME = "datetime"
+    PICKLIST = "picklist"
+    MULTI_PICKLIST = "multi_picklist"
+    LOOKUP = "lookup"
+    ID = "id"
+    SUBFORM = "subform"
+    UNSUPPORTED = "unsupported"
+
+
+class Field(Struct, frozen=True, omit_defaults=True):
+    name: str
+    label: str
+    type: FieldType = FieldType.TEXT
+    required: bool = False
+    # A layout requires it but the API would let it through blank, so we are the ones to refuse.
+    layout_required: bool = False
+    unique: bool = False
+    case_sensitive: bool = False
+    creatable: bool = True
+    updatable: bool = True
+    searchable: bool = True
+    # Characters of text, or digits of a number.
+    length: int | None = None
+    decimals: int | None = None
+    # What a cell may say, and the value that the target takes for it.
+    choices: dict[str, str] = {}
+    # The module that a lookup points to, or that holds a subform's rows.
+    module: str | None = None
+
+    def comparable(self, value: Value) -> object:
+        """Equal for two values that the target would hold as the same."""
+        if value is None or value == "" or value == []:
+            return None
+        if isinstance(value, list):
+            return frozenset(value)
+        if self.type is FieldType.BOOLEAN or not isinstance(value, str):
+            return value
+        if self.type is FieldType.DATETIME:
+            return datetime.fromisoformat(value)
+        return value.strip().lower() if self.type is FieldType.EMAIL else value.strip()
+
+    def searched(self, value: Value) -> object:
+        """Equal for two values that match each other: like `comparable`, and blind to letter case."""
+        value_held = self.comparable(value)
+        exact = self.case_sensitive or self.type in (FieldType.ID, FieldType.LOOKUP)
+        return value_held.lower() if isinstance(value_held, str) and not exact else value_held
+
+
+class Module(Struct, frozen=True, omit_defaults=True):
+    name: str
+    label: str
+    # Includes the record id, named "id", so that rows can be matched by it.
+    fields: dict[str, Field]
+    # A target with no metadata, such as a CSV file, takes any field name as text.
+    takes_any_field: bool = False
+    # For a subform's module: how many rows one parent may hold.
+    row_limit: int | None = None
+
+    def field(self, name: str) -> Field:
+        return self.fields.get(name) or Field(name, name)
+
+
+class Abilities(Struct, frozen=True):
+    """What a setup may ask of a target."""
+
+    search: bool = True
+    update: bool = True
+    notes: bool = True
+    subforms: bool = False
+
+
+class Schema(Struct, frozen=True):
+    """The metadata that a run reads: the modules its setup names, and the names of all the others."""
+
+    target: str
+    abilities: Abilities
+    modules: dict[str, Module]
+    module_names: list[str]
+    # The connected user's zone, for instants written without an offset.
+    time_zone: str | None = None

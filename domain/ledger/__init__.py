@@ -1,0 +1,1 @@
+"""The event store: the only part of the domain that does I/O."""

@@ -1,0 +1,47 @@
+"""A file as the ledger keeps it: a header, and chunks of text cells."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+CHUNK_ROWS = 500
+# The highest row number, which sizes the fold's arrays.
+ROW_LIMIT = 5_000_000
+
+
+class Chunk(Struct, frozen=True):
+    """Up to CHUNK_ROWS rows, column by column. `rows` are the ascending numbers a spreadsheet shows."""
+
+    rows: list[int]
+    columns: list[list[str]]
+
+    def take(self, places: Sequence[int]) -> "Chunk":
+        return Chunk([self.rows[i] for i in places], [[cells[i] for i in places] for cells in self.columns])
+
+    def cells(self, place: int) -> list[str]:
+        return [cells[place] for cells in self.columns]
+
+
+class Layout(Struct, frozen=True, omit_defaults=True):
+    """What reading a file found out about it."""
+
+    # As the file spells them, so they may repeat or be blank.
+    headers: list[str]
+    header_row: int
+    # The worksheet's name, for a workbook.
+    sheet: str | None = None
+    delimiter: str | None = None
+    # Columns whose numbers and dates a workbook held as such, and so are written one known way.
+    typed_columns: list[int] = []
+    dates_from_1904: bool = False
+    # Rows under the data that sum it up. They are in the chunks, and no run takes them for records.
+    totals_rows: list[int] = []
+
+
+class ReadOptions(Struct, frozen=True, omit_defaults=True):
+    """What a setup may say about reading a file; each is found from the file when left out."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None

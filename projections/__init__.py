@@ -1,0 +1,1 @@
+"""Views read off the fold."""

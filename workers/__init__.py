@@ -1,0 +1,1 @@
+"""The run pipeline, its sources and targets, and upkeep."""

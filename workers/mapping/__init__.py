@@ -1,0 +1,1 @@
+"""From a setup and rows of text to typed records."""

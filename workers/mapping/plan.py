@@ -1,0 +1,112 @@
+"""A setup compiled against its files and the target's metadata: all that the pipeline needs to know."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from domain.faults import Fault
+from domain.fields import Module, Value, Values
+from domain.sheet import Chunk
+from domain.steps import Step
+
+
+@dataclass(slots=True)
+class Mapped:
+    """One step's reading of a chunk. Lists and keys go by a row's place in the chunk."""
+
+    # The values that come from the row itself: no links and no lookups. Blank cells are left out.
+    records: list[Values]
+    # For each lookup field, the value to look for; None where the cell is blank.
+    sought: dict[str, list[Value]] = field(default_factory=dict)
+    # A cell that its field cannot take. The row's record holds the values that could be read.
+    faults: dict[int, Fault] = field(default_factory=dict)
+    # Rows that the step's `when` rule holds back.
+    held_back: set[int] = field(default_factory=set)
+    # What identifies each row for `skip_sent`, "" where it is blank; None when the step has no such rule.
+    sent_keys: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Match:
+    # At least one of these comes from the row itself; the others may be links or lookups.
+    by: tuple[str, ...]
+    found: Literal["update", "use", "skip", "fail"]
+    missing: Literal["create", "skip", "fail"]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    module: Module
+    by: str
+    none: Literal["fail", "blank", "skip"] = "fail"
+    several: Literal["fail", "blank", "skip", "first"] = "fail"
+
+
+@dataclass(frozen=True)
+class UpdateGuard:
+    # The fields of the matched record that the rule reads.
+    reads: tuple[str, ...]
+    # Given a chunk, a place in it and the matched record's values: may it be updated? A Fault if it broke.
+    allows: Callable[[Chunk, int, Values], bool | Fault]
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    """By the step's kind:
+
+    record: creates or updates one record of `module`.
+    fill: updates the record of the step `parent`, once every row's records are saved.
+    note: adds `title` and `content` to the record of the step `parent`; an empty record means no note.
+    subform: its rows replace the subform `subform` of the `module` record that the lookup named PARENT finds.
+    """
+
+    step: Step
+    module: Module
+    map: Callable[[Chunk], Mapped]
+    # Every field that it may write, links and lookups included.
+    fields: tuple[str, ...]
+    match: Match | None = None
+    # A field, and the key of the earlier step of this file whose record it points to.
+    links: dict[str, str] = field(default_factory=dict)
+    lookups: dict[str, Lookup] = field(default_factory=dict)
+    parent: str | None = None
+    subform: tuple[str, Module] | None = None
+    # Given to a new record whose cell is blank. An update leaves such a field alone.
+    defaults: Values = field(default_factory=dict)
+    update_guard: UpdateGuard | None = None
+    leave_unchanged: bool = False
+    # A field that is given a key unique to each create.
+    stamp: str | None = None
+
+
+PARENT = "$parent"
+
+
+@dataclass(slots=True)
+class Sifted:
+    """A chunk with its cell edits applied, less the rows that no step reads."""
+
+    kept: Chunk
+    excluded: list[int] = field(default_factory=list)
+    # By the row filter, as a duplicate, or as a totals row; with a sentence that says which.
+    filtered: dict[int, str] = field(default_factory=dict)
+    out_of_range: list[int] = field(default_factory=list)
+    # Kept rows on which the row filter itself broke: every step fails with this.
+    faults: dict[int, Fault] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FilePlan:
+    # Gives the same answer for a chunk whenever, and in whatever order, it is asked.
+    sift: Callable[[Chunk], Sifted]
+    steps: list[StepPlan]
+
+
+@dataclass(frozen=True)
+class Plan:
+    # In the order of the import's files, which a Step's `file` counts from 0.
+    files: list[FilePlan]
+    batch_size: int | None = None
+    concurrency: int | None = None
+    stop_at_first_failure: bool = False
+    automation: bool = False

@@ -1,0 +1,159 @@
+"""What the pipeline asks of a target: its wire format, limits, errors, and how it can be searched.
+
+Ordering, batching, waiting, recovery and results belong to the pipeline. A target never sleeps and never
+sends a write twice, except after a 401 that proves the first was turned away.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Protocol
+
+from domain.exchange import Operation, Request, Response
+from domain.faults import Fault
+from domain.fields import Abilities, Module, Value, Values
+
+
+@dataclass(frozen=True)
+class Limits:
+    records_per_write: int
+    requests_at_once: int
+    values_per_search: int
+    landing_seconds: float
+    # The target drops a repeated request by its key, so asking again is how a lost answer is recovered.
+    repeats_safely: bool = False
+
+
+class Trouble(StrEnum):
+    SLOW_DOWN = "slow_down"
+    # A 429 whose wording does not say which limit it is.
+    LIMITED = "limited"
+    OUTAGE = "outage"
+    CREDITS_USED_UP = "credits_used_up"
+    CREDENTIALS_REVOKED = "credentials_revoked"
+    # The request itself is wrong or not permitted; repeating it will not help.
+    REFUSED = "refused"
+
+
+class TargetError(Exception):
+    """A call failed. Raised from `send`, it also proves that nothing was written."""
+
+    def __init__(
+        self,
+        trouble: Trouble,
+        message: str,
+        *,
+        code: str = "",
+        retry_after: float | None = None,
+        response: Response | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.trouble = trouble
+        self.message = message
+        self.code = code or trouble.name
+        self.retry_after = retry_after
+        self.response = response
+
+
+@dataclass(slots=True)
+class Record:
+    """A record read back. Its values are typed like those we send, and absent or None when empty."""
+
+    id: str
+    values: Values
+    # Deleted, or otherwise hidden, so that its values could not be read.
+    unreadable: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The writes of one request.
+
+    `record_ids` names the record to update, or the parent of a note or subform. A note's values are
+    `title` (optional) and `content`. A subform's are `rows`, the new rows, and `replaces`, the ids of the
+    old ones. For both, `module` is the parent's.
+    """
+
+    # Unique to this request, and the same if it is ever repeated.
+    key: str
+    operation: Operation
+    module: Module
+    records: list[dict[str, Any]]
+    record_ids: list[str] = field(default_factory=list)
+    # The subform field, and the module that describes its rows.
+    subform: tuple[str, Module] | None = None
+    automation: bool = False
+
+
+@dataclass(slots=True)
+class Reply:
+    """What became of each write, by its place in the batch. A place in none of the three has no answer."""
+
+    # The id of each record written ("" if the target gives none), or None.
+    record_ids: list[str | None]
+    refused: dict[int, Fault] = field(default_factory=dict)
+    # Not written, for a passing reason such as a locked row.
+    try_again: dict[int, Fault] = field(default_factory=dict)
+    response: Response | None = None
+    # Why some or all have no answer: a time-out, a reset, a 5xx, a garbled body.
+    silence: str = ""
+    # One bad record refused them all and nothing was written: halve the batch until each has its verdict.
+    refused_whole: Fault | None = None
+
+
+@dataclass
+class Usage:
+    calls: int = 0
+    credits: int = 0
+
+
+class Target(Protocol):
+    """Safe to call from many threads. Every method that makes a call may raise TargetError."""
+
+    @property
+    def abilities(self) -> Abilities: ...
+
+    @property
+    def limits(self) -> Limits: ...
+
+    @property
+    def usage(self) -> Usage: ...
+
+    def check(self) -> str | None:
+        """Prove the credentials and learn the target's clock. Gives the connected user's time zone."""
+
+    def latest_time(self) -> float:
+        """The latest Unix time that the target has shown us, rounded down. Makes no call."""
+
+    def module_names(self) -> list[str]: ...
+
+    def describe(self, module: str) -> Module: ...
+
+    def write_credits(self, records: int) -> int:
+        """What one write request of this many records costs."""
+
+    def search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> list[Record]:
+        """Every live record whose field `by` (which may be "id") holds one of the values, in any case.
+
+        It sees every write already answered, and may give extra records: the caller compares again.
+        """
+
+    def created_since(self, module: Module, since: float, select: Sequence[str]) -> Iterator[Record]:
+        """Every record that may be the connected user's, made at or after this time on the target's clock.
+
+        It has no index lag, and includes deleted and converted records.
+        """
+
+    def notes_since(self, module: Module, parent_id: str, since: float) -> list[Record]:
+        """Like `created_since`, for one record's notes, with the values `title` and `content`."""
+
+    def subform_rows(self, rows: Module, parent_ids: Sequence[str], select: Sequence[str]) -> dict[str, list[Record]]:
+        """Each parent's subform rows, in order."""
+
+    def prepare(self, batch: Batch) -> Request:
+        """The request for these writes, without credentials. Makes no call."""
+
+    def send(self, batch: Batch, request: Request, timeout: float) -> Reply:
+        """Send it once. Whatever may have left, and is not proved unwritten, is a Reply with `silence`."""
+
+    def close(self) -> None: ...
