@@ -7,7 +7,7 @@ sends a write twice, except after a 401 that proves the first was turned away.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol, runtime_checkable
 
 from domain.exchange import Operation, Request, Response
 from domain.faults import Fault
@@ -157,3 +157,16 @@ class Target(Protocol):
         """Send it once. Whatever may have left, and is not proved unwritten, is a Reply with `silence`."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Delivers(Protocol):
+    """A target whose output is one file for each module, assembled from the ledger when the run ends."""
+
+    def file_name(self, module: str, run_id: str) -> str: ...
+
+    def deliver(self, name: str, content: BinaryIO) -> str | None:
+        """Put the whole file in place, or none of it. Gives where it went, if the connection names a place.
+
+        Delivering again replaces the file. May raise TargetError.
+        """

@@ -1,0 +1,31 @@
+"""A saved way to reach one target."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias
+
+from msgspec import Struct
+
+Secrets: TypeAlias = dict[str, str]
+
+
+class ConnectionSpec(Struct, frozen=True):
+    """`settings` may be shown to anyone in the organisation. `secrets` are never shown."""
+
+    kind: str
+    settings: dict[str, Any]
+    secrets: Secrets
+
+    def __repr__(self) -> str:
+        return f"ConnectionSpec(kind={self.kind!r}, settings={self.settings!r})"
+
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
+        return [("kind", self.kind), ("settings", self.settings)]
+
+
+class SecretStore(Protocol):
+    """One connection's secrets, which change as tokens are refreshed."""
+
+    def read(self) -> Secrets: ...
+
+    def update(self, change: Callable[[Secrets], Secrets]) -> Secrets:
+        """Run `change` on the latest secrets, under a lock that spans threads and processes, and save them."""

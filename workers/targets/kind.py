@@ -1,0 +1,45 @@
+"""What each kind of target declares: its settings, its secrets, and how it is opened."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from domain.connection import SecretStore
+from workers.targets.addresses import Access
+from workers.targets.base import Target
+
+if TYPE_CHECKING:
+    import httpx
+
+
+@dataclass(frozen=True)
+class Secret:
+    name: str
+    prompt: str
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Everything outside a target that it touches."""
+
+    store: SecretStore
+    access: Access
+    transport: "httpx.BaseTransport | None"
+    now: Callable[[], float]
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Each kind's package has a subclass of the same name."""
+
+    def secrets(self) -> list[Secret]:
+        raise NotImplementedError
+
+    def open(self, surroundings: Surroundings) -> Target:
+        raise NotImplementedError
+
+    def stand_in_secrets(self) -> dict[str, str]:
+        """The credentials to use without asking for any, when every call goes to a sandbox."""
+        return {}
