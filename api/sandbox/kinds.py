@@ -1,0 +1,23 @@
+"""The kinds of sandbox, by the names that `--kind` takes."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from api.sandbox.core import Sandbox
+from api.sandbox.zoho.sandbox import ZohoSandbox
+
+KINDS: dict[str, Callable[[Callable[[], float]], Sandbox[Any]]] = {
+    "zoho": ZohoSandbox,
+}
+
+
+def make_sandbox(
+    kind: str = "zoho", *, clock: Callable[[], float] = time.time, credits: int | None = None, **switches: Any
+) -> Sandbox[Any]:
+    if kind not in KINDS:
+        raise ValueError(f"There is no {kind!r} sandbox; choose one of {', '.join(KINDS)}.")
+    sandbox = KINDS[kind](clock)
+    sandbox.set_credits(credits)
+    sandbox.switch(**switches)
+    return sandbox

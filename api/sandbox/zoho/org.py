@@ -1,0 +1,107 @@
+"""A Zoho organisation: its modules, and how their records are shown."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from api.sandbox.core import Sandbox
+from api.sandbox.store import Check, Field, Record, Table
+from api.sandbox.wire import Json
+from api.sandbox.zoho import schema, values
+from api.sandbox.zoho.errors import refusal
+from api.sandbox.zoho.switches import Switches
+
+
+@lru_cache(maxsize=1024)
+def _local_time(seconds: int, zone: str) -> str:
+    return datetime.fromtimestamp(seconds, ZoneInfo(zone)).isoformat()
+
+
+class ZohoOrg(Sandbox[Switches]):
+    user, other_user = schema.USER, schema.OTHER_USER
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        super().__init__(clock, Switches(), schema.new_tables())
+
+    def table(self, name: str) -> Table:
+        for table in self.tables.values():
+            if table.name.lower() == name.lower():
+                return table
+        raise refusal("INVALID_MODULE", "the module name given seems to be invalid", resource_path_index=0)
+
+    def locate(self, record_id: str) -> tuple[Table, Record] | None:
+        """Ids are unique across modules."""
+        owners = (table for table in self.tables.values() if record_id in table.by_id)
+        return next(((table, table.by_id[record_id]) for table in owners), None)
+
+    def check_for(self, field: Field) -> Check | None:
+        if field.read_only or field.type == "subform":
+            return None
+        return values.check_for(field, self.switches, self._exists)
+
+    def _exists(self, field: Field, record_id: str) -> bool:
+        if field.type != "lookup":
+            return record_id in schema.USER_NAMES
+        if field.target and not self.switches.refuses_unknown_lookups:
+            return True
+        modules = [field.target] if field.target else schema.NAME_FIELDS
+        return any(self.tables[name].live(record_id) for name in modules)
+
+    def remove(self, table: Table, record: Record, now: float, user: str) -> None:
+        super().remove(table, record, now, user)
+        for children in (self.tables[schema.SUBFORM], self.tables["Notes"]):
+            for child in children.holding("Parent_Id", record.id):
+                children.hide(child, "deleted", now, user)
+
+    def convert_lead(self, record_id: str) -> str:
+        with self.moment() as now:
+            leads, contacts = self.tables["Leads"], self.tables["Contacts"]
+            lead = leads.by_id[record_id]
+            shared = {name: value for name, value in lead.values.items() if name in contacts.fields}
+            leads.update(lead, {"Converted__s": True}, now, self.other_user)
+            leads.hide(lead, "converted", now, self.other_user)
+            return contacts.insert(shared, now, self.other_user).id
+
+    def local_time(self, moment: float) -> str:
+        return _local_time(int(moment), self.switches.time_zone)
+
+    def audit(self, record: Record) -> Json:
+        return {
+            "Modified_Time": self.local_time(record.modified),
+            "Modified_By": schema.user_reference(record.modified_by),
+            "Created_Time": self.local_time(record.created),
+            "Created_By": schema.user_reference(record.created_by),
+        }
+
+    def show(self, records: Sequence[Record], fields: Sequence[Field]) -> list[Json]:
+        readers = [(field.name, self.reader(field)) for field in fields if field.type != "subform"]
+        return [{name: read(record) for name, read in readers} | {"id": record.id} for record in records]
+
+    def reader(self, field: Field) -> Callable[[Record], Any]:
+        read = field.read
+        match field.type:
+            case "datetime" if field.source:
+                return lambda record: self.local_time(read(record))
+            case "datetime":
+                return lambda record: (
+                    (at := read(record)) and self.local_time(datetime.fromisoformat(at).timestamp())
+                )
+            case "ownerlookup":
+                return lambda record: schema.user_reference(read(record) or record.created_by)
+            case "userlookup":
+                return lambda record: (user := read(record)) and schema.user_reference(user)
+            case "lookup":
+                return lambda record: (record_id := read(record)) and self._reference(field, record_id)
+            case "boolean":
+                return lambda record: bool(read(record))
+        return read
+
+    def _reference(self, field: Field, record_id: str) -> Json | None:
+        located = self.locate(record_id)
+        if not located or located[1].state == "deleted":
+            return None
+        table, record = located
+        reference = {"name": record.values.get(schema.NAME_FIELDS.get(table.name, "")), "id": record_id}
+        return reference if field.target else reference | {"module": schema.module_reference(table.name)}
