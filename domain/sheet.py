@@ -7,6 +7,11 @@ from msgspec import Struct
 CHUNK_ROWS = 500
 # The highest row number, which sizes the fold's arrays.
 ROW_LIMIT = 5_000_000
+COLUMN_LIMIT = 1_000
+# Characters in a cell: what the csv module reads, and the longest text that a CRM holds.
+CELL_LIMIT = 131_072
+# Bytes in a file, and in a workbook once it is unpacked.
+SIZE_LIMIT = 2 * 1024**3
 
 
 class Chunk(Struct, frozen=True):
@@ -36,6 +41,8 @@ class Layout(Struct, frozen=True, omit_defaults=True):
     dates_from_1904: bool = False
     # Rows under the data that sum it up. They are in the chunks, and no run takes them for records.
     totals_rows: list[int] = []
+    # For one of our own results files: the place of the first column that we added, Result.
+    results_from: int | None = None
 
 
 class ReadOptions(Struct, frozen=True, omit_defaults=True):

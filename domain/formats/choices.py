@@ -1,0 +1,67 @@
+"""Fields that take one of a few values: tick boxes, picklists and multi-selects."""
+
+from functools import partial
+
+from domain.faults import Fault
+from domain.fields import Field, Value
+from domain.formats.reader import Code, Column, ParsingReader, Reader, quoted
+
+SEPARATORS = (";", ",", "|", "\n")
+CHOICES_LISTED = 10
+
+# With the words that spreadsheets in other languages save for TRUE and FALSE.
+_YES = "true t yes y 1 1.0 on x ✓ ✔ checked wahr ja vrai oui verdadero verdadeiro sí si sim vero waar"
+_NO = "false f no n 0 0.0 off unchecked falsch nein faux non falso não onwaar nee"
+_BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+
+
+def boolean_reader(column: Column) -> Reader:
+    def parse(text: str) -> Value | Fault:
+        value = _BOOLEANS.get(text.lower())
+        why = "is not true or false, yes or no, 1 or 0"
+        return column.fault(Code.NOT_A_BOOLEAN, text, why) if value is None else value
+
+    return ParsingReader(parse)
+
+
+def picklist_reader(column: Column) -> Reader:
+    return ParsingReader(partial(_choose, column))
+
+
+def multi_picklist_reader(column: Column) -> Reader:
+    def parse(text: str) -> Value | Fault:
+        values = []
+        for part in _split(column, text):
+            value = _choose(column, part)
+            if isinstance(value, Fault):
+                return value
+            values.append(value)
+        return list(dict.fromkeys(values)) or None
+
+    return ParsingReader(parse)
+
+
+def choice_in_other_case(field: Field, text: str) -> str | None:
+    """The field's own spelling of `text`, if only letter case sets them apart."""
+    folded = text.casefold()
+    return next((choice for choice in field.choices if choice.casefold() == folded), None)
+
+
+def _choose(column: Column, text: str) -> str | Fault:
+    choices = column.field.choices
+    if text in choices or not choices:
+        return choices.get(text, text)
+    if spelling := choice_in_other_case(column.field, text):
+        why = f"differs in letter case from its choice {quoted(spelling)}"
+        return column.fault(Code.CHOICE_IN_OTHER_CASE, text, why)
+    listed = f" ({', '.join(choices)})" if len(choices) <= CHOICES_LISTED else ""
+    return column.fault(Code.NOT_A_CHOICE, text, f"is not one of its choices{listed}")
+
+
+def _split(column: Column, text: str) -> list[str]:
+    """Unless the setup names a separator, the field's choices show which one the cell uses."""
+    if text in column.field.choices:
+        return [text]
+    separators = (column.hints.separator,) if column.hints.separator else SEPARATORS
+    splits = [list(filter(None, map(str.strip, text.split(separator)))) for separator in separators]
+    return max(splits, key=lambda parts: sum(bool(choice_in_other_case(column.field, p)) for p in parts))

@@ -1,0 +1,129 @@
+"""CSV, TSV and their kin."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import BinaryIO
+
+from domain.errors import BadInput
+from domain.sheet import COLUMN_LIMIT, ROW_LIMIT, Chunk, Layout, ReadOptions
+from workers.sources.grid import Grid, empty_file, too_many_columns, too_many_rows, unreadable
+from workers.sources.header import HEAD_ROWS, Header, find_header, no_such_header
+from workers.sources.records import Dialect, batches, loose_rows, open_quote
+from workers.sources.text import NOT_TEXT, count_lines, find_encoding, open_text
+
+DELIMITERS = ",;\t|"
+
+_sep_line = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE).fullmatch
+_is_document = re.compile(
+    r'\s*(?:%PDF-|\{\\rtf|<\?xml|<!doctype|<html|<table|\[?\s*\{\s*")', re.IGNORECASE
+).match
+
+
+class DelimitedFile:
+    def __init__(self, data: BinaryIO, name: str, options: ReadOptions) -> None:
+        self._data = data
+        self._name = name
+        self._options = options
+        self._line_count = count_lines(data, name)
+        self._encoding = options.encoding or find_encoding(data, name)
+        with open_text(data, name, self._encoding) as text:
+            sep_line = _sep_line(text.readline())
+            opening = text.seek(0) or text.read(4096)
+        if "\0" in opening:
+            raise unreadable(name, NOT_TEXT)
+        if _is_document(opening):
+            raise unreadable(name, "it is a PDF, HTML, XML or JSON document. Save its table as CSV or .xlsx")
+        self._declared = sep_line[1] if sep_line else None
+
+    def grid(self, known: Collection[str]) -> Grid:
+        dialect, header = self._find_dialect(known)
+        if len(header.cells) > COLUMN_LIMIT:
+            raise too_many_columns(self._name)
+        if self._line_count > ROW_LIMIT:
+            # Cells may hold line breaks, so only a reading can tell. It is done before any row is stored.
+            for _ in self._batches(dialect, header):
+                pass
+        layout = Layout(header.cells, header.row, delimiter=dialect.delimiter)
+        return Grid(layout, lambda: self._chunks(dialect, header))
+
+    @contextmanager
+    def _lines(self) -> Iterator[Iterator[str]]:
+        with open_text(self._data, self._name, self._encoding) as text:
+            if self._declared:
+                # Excel does not show this line, so it has no row number.
+                text.readline()
+            yield text
+
+    def _find_dialect(self, known: Collection[str]) -> tuple[Dialect, Header]:
+        given, named_row = self._options.delimiter, self._options.header_row
+        if given is not None and (len(given) != 1 or given in '"\r\n'):
+            message = (
+                f'The delimiter {given!r} cannot be used. Set it to one character, such as ";" or "\\t".'
+            )
+            raise BadInput("BAD_DELIMITER", message)
+        trials = []
+        for delimiter in given or self._declared or DELIMITERS:
+            dialect = Dialect(delimiter)
+            rows = self._head(dialect)
+            header = find_header(rows, known, named_row)
+            if header and len(header.cells) > 1 and all(cell[:1] == " " for cell in header.cells[1:]):
+                dialect = Dialect(delimiter, spaced=True)
+                rows = self._head(dialect)
+                header = find_header(rows, known, named_row)
+            if header:
+                trials.append((_fit(header, rows), dialect, header))
+            elif not trials:
+                raise empty_file(self._name) if named_row is None else no_such_header(self._name, named_row)
+        return max(trials, key=lambda trial: trial[0])[1:]
+
+    def _head(self, dialect: Dialect) -> list[list[str]]:
+        with self._lines() as lines:
+            return loose_rows(
+                lines, dialect, min(max(self._options.header_row or 0, 0), ROW_LIMIT) + HEAD_ROWS
+            )
+
+    def _batches(self, dialect: Dialect, header: Header) -> Iterator[tuple[int, list[list[str]]]]:
+        with self._lines() as lines:
+            for first, rows in batches(lines, dialect, self._name, skip=header.row):
+                if first + len(rows) - 1 > ROW_LIMIT:
+                    raise too_many_rows(self._name)
+                yield first, rows
+
+    def _chunks(self, dialect: Dialect, header: Header) -> Iterator[Chunk]:
+        width = len(header.cells)
+        for first, rows in self._batches(dialect, header):
+            if set(map(len, rows)) != {width}:
+                for row, cells in enumerate(rows, first):
+                    if len(cells) != width:
+                        self._square(row, cells, header, dialect)
+            flat = list(chain.from_iterable(rows))
+            yield Chunk(list(range(first, first + len(rows))), [flat[place::width] for place in range(width)])
+
+    def _square(self, row: int, cells: list[str], header: Header, dialect: Dialect) -> None:
+        """Pads or trims a row to the header's width, unless its cells have slipped out of their columns."""
+        width = len(header.cells)
+        if len(cells) < width:
+            if any("\n" in cell and cell.count(dialect.delimiter) >= width for cell in cells):
+                raise open_quote(self._name, row)
+            cells.extend([""] * (width - len(cells)))
+            return
+        named = width
+        while not header.cells[named - 1].strip():
+            named -= 1
+        if "".join(cells[named:]).strip():
+            message = (
+                f"Row {row} of {self._name} has {len(cells)} cells, but the header in row {header.row} has {width}. "
+                f"Put quotation marks around any cell that holds {dialect.delimiter!r}, "
+                "or set delimiter or header_row in the setup."
+            )
+            raise BadInput("ROW_TOO_WIDE", message, row=row)
+        del cells[width:]
+
+
+def _fit(header: Header, rows: list[list[str]]) -> tuple[int, float, int]:
+    """How well a dialect explains the first rows: by known columns, then by rows as wide as the header."""
+    width = len(header.cells)
+    lengths = [len(cells) for cells in rows if cells]
+    return header.known, lengths.count(width) / len(lengths) if width > 1 else 0, width

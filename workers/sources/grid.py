@@ -1,0 +1,41 @@
+"""What a text file and a worksheet have in common, and the refusals that both can meet."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from domain.errors import BadInput, TooLarge
+from domain.sheet import CELL_LIMIT, COLUMN_LIMIT, ROW_LIMIT, Chunk, Layout
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A source whose header has been found. Empty rows and columns are still in it."""
+
+    layout: Layout
+    # Reads the rows under the header, as wide as the header, from the top each time it is called.
+    chunks: Callable[[], Iterator[Chunk]]
+
+
+def empty_file(name: str) -> BadInput:
+    return BadInput("FILE_EMPTY", f"{name} is empty. It needs a row of column names, and rows under it.")
+
+
+def unreadable(name: str, why: str) -> BadInput:
+    return BadInput("FILE_UNREADABLE", f"{name} cannot be read: {why}.")
+
+
+def too_large(name: str, excess: str, remedy: str = "Split it into smaller files") -> TooLarge:
+    return TooLarge("FILE_TOO_LARGE", f"{name} {excess}. {remedy}.")
+
+
+def too_many_rows(name: str) -> TooLarge:
+    return too_large(name, f"has more than {ROW_LIMIT:,} rows")
+
+
+def too_many_columns(name: str) -> TooLarge:
+    return too_large(name, f"has more than {COLUMN_LIMIT:,} columns", "Delete those that you do not import")
+
+
+def cell_too_long(name: str, row: int) -> TooLarge:
+    excess = f"has a cell of more than {CELL_LIMIT:,} characters in row {row}"
+    return too_large(name, excess, "Shorten it, or close the quotation mark that was left open there")

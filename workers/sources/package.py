@@ -1,0 +1,98 @@
+"""What calamine does not tell about a workbook: its unpacked size, date system and number formats."""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+from xml.etree.ElementTree import Element, fromstring
+from zipfile import ZipFile, is_zipfile
+
+from domain.sheet import SIZE_LIMIT
+from workers.sources.grid import too_large
+
+PERCENT = "%"
+BLOCK_BYTES = 1024**2
+INDEX_LIMIT = 64 * 1024**2
+
+_BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
+_is_zero_mask = re.compile(r"0[-0 ]*0").fullmatch
+_is_percent = re.compile(r"[#,0.]+ ?%").match
+# The DATEMODE record of an .xls file, set to 1904, and the start of the record that follows it.
+_XLS_1904 = b"\x22\x00\x02\x00\x01\x00\x0e\x00\x02\x00"
+
+# For each column, from 0, the rows whose number is shown as PERCENT or in a mask of zeros such as "00000".
+Masks = dict[int, dict[int, str]]
+
+
+class Package:
+    def __init__(self, data: BinaryIO, name: str) -> None:
+        self._data = data
+        self._name = name
+        self._zip = ZipFile(data) if is_zipfile(data) else None
+        if self._zip and sum(part.file_size for part in self._zip.infolist()) > SIZE_LIMIT:
+            raise too_large(name, f"unpacks to more than {SIZE_LIMIT >> 30} GB", "Save the sheet as CSV")
+
+    def dates_from_1904(self) -> bool:
+        if self._zip is None:
+            self._data.seek(0)
+            return _XLS_1904 in self._data.read()
+        settings = self._elements("xl/workbook.xml", "workbookPr")
+        return any(setting.get("date1904") in ("1", "true") for setting in settings)
+
+    def masks(self, sheet: str) -> Masks:
+        """Costs a pass over the sheet, and only in a workbook that has such a format."""
+        masks: Masks = {}
+        styles = self._masks_by_style()
+        if styles:
+            styled = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,7})"(?: t="n")? s="(%b)"' % b"|".join(styles))
+            for block in self._blocks(sheet):
+                for letters, row, style in styled.findall(block):
+                    masks.setdefault(_column_place(letters), {})[int(row)] = styles[style]
+        return masks
+
+    def _masks_by_style(self) -> dict[bytes, str]:
+        custom = self._elements("xl/styles.xml", "numFmts/{*}numFmt")
+        codes = _BUILT_IN_FORMATS | {
+            entry.get("numFmtId", ""): entry.get("formatCode", "") for entry in custom
+        }
+        masks = {}
+        for place, style in enumerate(self._elements("xl/styles.xml", "cellXfs/{*}xf")):
+            code = codes.get(style.get("numFmtId", ""), "").partition(";")[0]
+            if _is_percent(code):
+                masks[b"%d" % place] = PERCENT
+            elif _is_zero_mask(mask := re.sub(r'[\\"]', "", code)):
+                masks[b"%d" % place] = mask
+        return masks
+
+    def _blocks(self, sheet: str) -> Iterator[bytes]:
+        """The sheet's XML in pieces that end between tags. Nothing, unless the workbook is an .xlsx."""
+        path = self._path_of(sheet)
+        if self._zip is None or path not in self._zip.namelist():
+            return
+        with self._zip.open(path) as part:
+            rest = b""
+            while block := part.read(BLOCK_BYTES):
+                whole, _, rest = (rest[:BLOCK_BYTES] + block).rpartition(b"<")
+                yield whole
+
+    def _path_of(self, sheet: str) -> str:
+        entries = self._elements("xl/workbook.xml", "sheets/{*}sheet")
+        ids = [v for e in entries if e.get("name") == sheet for key, v in e.items() if key.endswith("}id")]
+        links = self._elements("xl/_rels/workbook.xml.rels", "Relationship")
+        target = next((link.get("Target", "") for link in links if link.get("Id") in ids), "")
+        return target[1:] if target.startswith("/") else f"xl/{target}"
+
+    def _elements(self, path: str, tag: str) -> list[Element]:
+        if self._zip is None or path not in self._zip.namelist():
+            return []
+        if self._zip.getinfo(path).file_size > INDEX_LIMIT:
+            raise too_large(
+                self._name, f"has over {INDEX_LIMIT >> 20} MB of formats", "Save the sheet as CSV"
+            )
+        return fromstring(self._zip.read(path)).findall("{*}" + tag)
+
+
+def _column_place(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number - 1

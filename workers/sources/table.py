@@ -1,0 +1,138 @@
+"""One table from any kind of file."""
+
+import io
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from domain.errors import BadInput
+from domain.inert import undo_inert
+from domain.results import Result
+from domain.sheet import SIZE_LIMIT, Chunk, Layout, ReadOptions
+from workers.sources.delimited import DelimitedFile
+from workers.sources.grid import Grid, too_large
+from workers.sources.totals import TAIL_ROWS, Row, find_totals
+
+# A zip archive (.xlsx, .ods) and a compound file (.xls).
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass(frozen=True)
+class Table:
+    # Its `totals_rows` and `typed_columns` are complete once `chunks` is exhausted.
+    layout: Layout
+    chunks: Iterator[Chunk]
+
+
+def read_table(data: BinaryIO, name: str, options: ReadOptions, known_headers: Collection[str] = ()) -> Table:
+    """Opens a CSV, TSV or workbook, told apart by content. `name` is for messages.
+
+    `known_headers` are the columns that the setup reads. BadInput may also come from `chunks`, at the row
+    that is wrong. `data` must stay open until they are read.
+    """
+    grid = _open_grid(data, name, options, known_headers)
+    places = _columns_in_use(grid)
+    chunks = _tidy_chunks(grid, places)
+    first = next(chunks, None)
+    if first is None:
+        message = (
+            f"{name} has column names in row {grid.layout.header_row}, but no rows under them to import."
+        )
+        raise BadInput("NO_ROWS", message)
+    headers = [grid.layout.headers[place] for place in places]
+    results_from = _find_results(headers, first)
+    if results_from is not None:
+        headers = undo_inert(headers)
+    layout = replace(
+        grid.layout, headers=headers, typed_columns=[], totals_rows=[], results_from=results_from
+    )
+    return Table(layout, _completing(layout, chain([first], chunks), grid, places))
+
+
+def sheet_names(data: BinaryIO, name: str) -> list[str]:
+    """A workbook's visible sheets that hold anything. A text file has none."""
+    if not _is_workbook(data, name):
+        return []
+    from workers.sources.workbook import Workbook
+
+    return Workbook(data, name).sheet_names()
+
+
+def _is_workbook(data: BinaryIO, name: str) -> bool:
+    if data.seek(0, io.SEEK_END) > SIZE_LIMIT:
+        raise too_large(name, f"is larger than {SIZE_LIMIT >> 30} GB")
+    data.seek(0)
+    return data.read(4) in _WORKBOOK_SIGNATURES
+
+
+def _open_grid(data: BinaryIO, name: str, options: ReadOptions, known: Collection[str]) -> Grid:
+    if not _is_workbook(data, name):
+        return DelimitedFile(data, name, options).grid(known)
+    from workers.sources.workbook import Workbook
+
+    return Workbook(data, name).grid(options, known)
+
+
+def _columns_in_use(grid: Grid) -> list[int]:
+    """All but those with neither a name nor a value, which takes a reading of its own to prove."""
+    headers = grid.layout.headers
+    unused = {place for place, header in enumerate(headers) if not header.strip()}
+    if unused:
+        for chunk in grid.chunks():
+            unused = {place for place in unused if not "".join(chunk.columns[place]).strip()}
+            if not unused:
+                break
+    return [place for place in range(len(headers)) if place not in unused]
+
+
+def _tidy_chunks(grid: Grid, places: list[int]) -> Iterator[Chunk]:
+    for whole in grid.chunks():
+        chunk = Chunk(whole.rows, [whole.columns[place] for place in places])
+        empty = _empty_places(chunk)
+        if not empty:
+            yield chunk
+        elif len(empty) < len(chunk.rows):
+            yield chunk.take(sorted(set(range(len(chunk.rows))).difference(empty)))
+
+
+def _empty_places(chunk: Chunk) -> list[int]:
+    """Old exports end with Ctrl-Z on a line of its own, which counts as empty too."""
+    first, *others = chunk.columns
+    if all(map(str.strip, first)) and "\x1a" not in first[-1]:
+        return []
+    empty = [place for place, cell in enumerate(first) if not cell.strip().strip("\x1a")]
+    for cells in others:
+        empty = [place for place in empty if not cells[place].strip()]
+    return empty
+
+
+def _find_results(headers: list[str], first: Chunk) -> int | None:
+    """Where the columns of a results file begin. Anyone may name a column Result, so its words decide."""
+    place = len(headers) - 2
+    while place > 0 and headers[place].endswith(" ID"):
+        place -= 1
+    if place < 1 or headers[place] != "Result" or headers[-1] != "Error":
+        return None
+    has_ids = place < len(headers) - 2
+    telling = set(Result) if has_ids else set(Result) - {Result.FAILED, Result.SKIPPED}
+    return None if telling.isdisjoint(first.columns[place]) else place
+
+
+def _completing(layout: Layout, chunks: Iterator[Chunk], grid: Grid, places: list[int]) -> Iterator[Chunk]:
+    """Passes the chunks on, and then fills in what only the whole file can tell."""
+    last: list[Chunk] = []
+    for chunk in chunks:
+        if layout.results_from is not None:
+            chunk = Chunk(chunk.rows, list(map(undo_inert, chunk.columns)))
+        last = [chunk] if len(chunk.rows) >= TAIL_ROWS else [*last[-TAIL_ROWS:], chunk]
+        yield chunk
+    tail: list[Row] = [
+        (chunk.rows[place], chunk.cells(place)[: layout.results_from])
+        for chunk in last
+        for place in range(len(chunk.rows))[-TAIL_ROWS:]
+    ]
+    layout.totals_rows.extend(find_totals(tail[-TAIL_ROWS:], lambda: _tidy_chunks(grid, places)))
+    layout.typed_columns.extend(i for i, place in enumerate(places) if place in grid.layout.typed_columns)
