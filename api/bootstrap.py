@@ -1,0 +1,61 @@
+"""The one place where the parts are wired together."""
+
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from urllib.parse import quote
+
+from platformdirs import user_data_path
+
+from domain.errors import BadInput
+from domain.ledger.application import Ledger
+from domain.ledger.clock import Clock
+from domain.ledger.database import Database
+from domain.ledger.migrations import migrate
+from projections.indexes import INDEXES
+from workers.context import Context
+from workers.settings import Settings
+from workers.targets.addresses import OPERATOR, Access
+
+
+def open_context(settings: Settings, *, operator: bool = False, clock: Clock | None = None) -> Context:
+    """`operator` is for the command line, whose user may name any address or folder."""
+    url, master_key = _storage(settings)
+    database = Database(url, clock or Clock(), stall_seconds=max(settings.hold_seconds, 10))
+    migrate(database)
+    ledger = Ledger(database, master_key, INDEXES, settings.cache_megabytes << 20)
+    return Context(ledger, settings, OPERATOR if operator else Access.of(settings.allow.split(",")))
+
+
+def _storage(settings: Settings) -> tuple[str, str]:
+    if settings.database_url:
+        if not settings.database_url.startswith(("postgresql://", "postgres://")):
+            raise BadInput("BAD_SETTING", "ROWLEDGER_DATABASE_URL must begin with postgresql://.")
+        if not settings.master_key:
+            raise BadInput(
+                "BAD_SETTING", "PostgreSQL also needs ROWLEDGER_MASTER_KEY: any long random secret."
+            )
+        return settings.database_url, settings.master_key
+    home = Path(settings.home).expanduser() if settings.home else user_data_path("rowledger")
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        database = home.resolve() / "ledger.db"
+        if not database.exists():
+            database.touch(mode=0o600)
+        return f"sqlite:///{quote(str(database))}", settings.master_key or _master_key(home / "master.key")
+    except OSError as error:
+        raise BadInput("BAD_SETTING", f"ROWLEDGER_HOME, {home}, cannot be used: {error.strerror}.") from None
+
+
+def _master_key(path: Path) -> str:
+    if not path.exists():
+        # Linked into place once whole, so two processes that start together agree on one key.
+        with NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(secrets.token_urlsafe(32))
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, path)
+    return path.read_text().strip()

@@ -1,0 +1,79 @@
+"""What is attached to events: everything that may hold a cell value.
+
+Details last as long as the run. Payloads last as long as the import's files.
+
+| Event | Details | Payload |
+|---|---|---|
+| RunQueued | Pinned | PinnedCells |
+| RunEnded | Message | |
+| RowsSifted, WritesDecided | Details | Sent, in a dry run |
+| WritesAttempted | Details | Sent |
+| WritesAnswered | Details | Response |
+| ImportOpened | Message (its name) | PinnedCells |
+| ChunkStored | | Chunk |
+| TableAdded | TableHeading | |
+"""
+
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from domain.exchange import Request
+from domain.fields import Schema
+from domain.sheet import Layout
+
+
+class Attached(StrEnum):
+    DETAILS = "details"
+    PAYLOAD = "payload"
+
+
+class Message(Struct, frozen=True):
+    text: str
+
+
+class Pinned(Struct, frozen=True):
+    # Without its cell edits.
+    setup: str
+    schema: Schema
+    aliases: dict[str, dict[str, list[str]]] = {}
+
+
+class PinnedCells(Struct, frozen=True):
+    setup: str
+    # For each file: row, then column index, then the text that replaces the cell.
+    edits: list[dict[int, dict[int, str]]] = []
+
+
+class TableHeading(Struct, frozen=True):
+    name: str
+    layout: Layout
+
+
+class Details(Struct, frozen=True, omit_defaults=True):
+    """Lists run beside the event's rows."""
+
+    # Why, by row: the CRM's words or ours.
+    words: dict[int, str] = {}
+    # The values that the rows were matched and linked by, by field; "" where blank.
+    keys: dict[str, list[str]] = {}
+    # A hash of each write's contents, and of its `skip_sent` key.
+    prints: list[int] = []
+    sent_keys: list[int] = []
+
+
+RECORD_ENCODER = msgspec.json.Encoder(decimal_format="number")
+_RECORDS_DECODER = msgspec.json.Decoder(list[dict[str, Any]], float_hook=Decimal)
+
+
+class Sent(Struct, frozen=True, omit_defaults=True):
+    # A JSON list of each row's values, in terms that no one CRM owns.
+    records_json: bytes
+    request: Request | None = None
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        return _RECORDS_DECODER.decode(self.records_json)

@@ -1,0 +1,112 @@
+"""An import's files: parsed once, and kept as encrypted chunks of text cells."""
+
+import hashlib
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import msgspec
+
+from domain.attached import Attached, Message, PinnedCells, TableHeading
+from domain.columns import spans_of, unbroken
+from domain.errors import Gone
+from domain.imports import ChunkStored, ImportOpened, ImportReady, TableAdded
+from domain.ledger.application import Ledger
+from domain.ledger.attachments import Packed
+from domain.ledger.streams import Head, StreamKind, new_id
+from domain.sheet import Chunk, Layout
+
+# Short transactions, so that storing a large file does not starve other runs' renewals.
+_CHUNKS_A_COMMIT = 100
+
+
+@dataclass
+class ParsedTable:
+    """A table that has been read and not yet stored: compressed, in memory."""
+
+    heading: TableHeading
+    digest: str = ""
+    spans: list[tuple[int, int]] = field(default_factory=list)
+    packed: list[tuple[ChunkStored, Packed]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, ledger: Ledger, name: str, layout: Layout, chunks: Iterable[Chunk]) -> "ParsedTable":
+        table = cls(TableHeading(name, layout))
+        cells = hashlib.sha256(msgspec.msgpack.encode(layout.headers))
+        for chunk in chunks:
+            encoded = msgspec.msgpack.encode(chunk)
+            cells.update(encoded)
+            stored = ChunkStored(first_row=chunk.rows[0], last_row=chunk.rows[-1])
+            table.packed.append((stored, Packed.of(msgspec.Raw(encoded))))
+            table._add_rows(chunk.rows)
+        table.digest = ledger.keyring.keyed_hash("table", cells.digest())
+        return table
+
+    def chunks(self) -> Iterator[Chunk]:
+        return (packed.read(Chunk) for _, packed in self.packed)
+
+    def _add_rows(self, rows: list[int]) -> None:
+        spans = [(rows[0], rows[-1])] if unbroken(rows) else spans_of(rows)
+        if self.spans and self.spans[-1][1] + 1 == spans[0][0]:
+            spans[0] = (self.spans.pop()[0], spans[0][1])
+        self.spans += spans
+
+
+class KeptTable:
+    """A table in the ledger. Its heading lasts as long as the import, its cells as long as the files."""
+
+    def __init__(self, ledger: Ledger, import_id: str, version: int) -> None:
+        self._ledger, self._import_id = ledger, import_id
+        entry = next(ledger.entries_at(import_id, [version]), None)
+        heading = ledger.attachments.read_one(import_id, import_id, Attached.DETAILS, version, TableHeading)
+        if entry is None or heading is None or not isinstance(entry.event, TableAdded):
+            raise files_expired(import_id)
+        self.heading = heading
+        self.added = entry.event
+
+    def chunks(self, holding: Sequence[int] | None = None) -> Iterator[Chunk]:
+        """All its chunks in order, or just those that hold these rows."""
+        versions = self.added.chunks
+        if holding is not None:
+            places = {bisect_right(self.added.first_rows, row) - 1 for row in holding}
+            versions = [versions[place] for place in sorted(places)]
+        found = self._ledger.attachments.packed(self._import_id, self._import_id, Attached.PAYLOAD, versions)
+        for version in versions:
+            found_version, packed = next(found, (0, Packed()))
+            if found_version != version:
+                raise files_expired(self._import_id)
+            yield packed.read(Chunk)
+
+
+def files_expired(import_id: str) -> Gone:
+    return Gone("FILES_EXPIRED", f"The files of import {import_id} have expired. Its history is still kept.")
+
+
+def open_import(
+    ledger: Ledger,
+    opened: ImportOpened,
+    name: str,
+    setup: str | None,
+    tables: Sequence[ParsedTable],
+    fingerprint: str,
+) -> str:
+    import_id = new_id("imp")
+    with ledger.appending(Head(import_id, StreamKind.IMPORT.value, opened.org, import_id)) as stream:
+        stream.append(opened, details=Message(name), payload=PinnedCells(setup) if setup else None)
+    versions = [add_table(ledger, import_id, table) for table in tables]
+    with ledger.appending(import_id) as stream:
+        stream.append(ImportReady(tables=versions, fingerprint=fingerprint))
+    return import_id
+
+
+def add_table(ledger: Ledger, import_id: str, table: ParsedTable) -> int:
+    versions: list[int] = []
+    chunks = iter(table.packed)
+    while some := list(islice(chunks, _CHUNKS_A_COMMIT)):
+        with ledger.appending(import_id) as stream:
+            versions += [stream.append(stored, payload=packed).version for stored, packed in some]
+    first_rows = [stored.first_row for stored, _ in table.packed]
+    added = TableAdded(spans=table.spans, digest=table.digest, first_rows=first_rows, chunks=versions)
+    with ledger.appending(import_id) as stream:
+        return stream.append(added, details=table.heading).version

@@ -1,0 +1,111 @@
+"""Holds: leases on the database's clock, renewed outside the log. Whoever has one moves its run along."""
+
+import secrets
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
+
+from domain.errors import Conflict
+from domain.ledger.database import AnyRow, Database
+from domain.ledger.tables import holds
+from domain.run import RunRef
+
+_others = holds.alias("others")
+_CONNECTION_IS_FREE = ~exists().where(_others.c.uses == holds.c.needs)
+_ORG_RUNS_HELD = (
+    select(func.count()).where(_others.c.org == holds.c.org, _others.c.token.is_not(None)).scalar_subquery()
+)
+
+
+@dataclass(frozen=True)
+class Hold:
+    org: str
+    run_id: str
+    token: str
+
+    @property
+    def run(self) -> RunRef:
+        return RunRef.parse(self.run_id)
+
+
+def place(database: Database, org: str, import_id: str, run: RunRef, connection: str | None) -> None:
+    """Put a new run in the queue. `connection` is the one it will write through."""
+    now = database.now()
+    needs = connection and f"{org}/{connection}"
+    hold = {"chain_id": run.chain_id, "org": org, "import_id": import_id, "run_id": run.id, "needs": needs}
+    placing = database.insert(holds).values(**hold, queued_at=now, due_at=now).on_conflict_do_nothing()
+    if not database.rows(placing.returning(holds.c.run_id)):
+        holder = of_import(database, import_id)
+        raise import_held(holder.run_id if holder else "another")
+
+
+def import_held(run_id: str) -> Conflict:
+    message = f"Run {run_id} holds this import. Wait for it to settle, or cancel it."
+    return Conflict("IMPORT_HELD", message, run=run_id)
+
+
+def claim(database: Database, seconds: float, run_id: str | None = None) -> Hold | None:
+    """Take a run that is due: this one, or else the oldest of the organisation with the fewest going."""
+    due = select(holds).where(holds.c.due_at <= database.now())
+    if run_id:
+        due = due.where(holds.c.run_id == run_id)
+    else:
+        can_move = or_(holds.c.token.is_not(None), holds.c.uses.is_not(None), _CONNECTION_IS_FREE)
+        due = due.where(can_move).order_by(_ORG_RUNS_HELD, holds.c.queued_at).limit(1)
+    # Look before taking the write lock: most polls find nothing.
+    if not database.row(due):
+        return None
+    with database.writing():
+        found = database.row(due.with_for_update(skip_locked=True, of=holds))
+        if found is None:
+            return None
+        hold = Hold(found.org, found.run_id, secrets.token_urlsafe(24))
+        claiming = update(holds).where(holds.c.run_id == hold.run_id, holds.c.chain_id == found.chain_id)
+        database.change(claiming.values(token=hold.token, due_at=database.now() + seconds))
+        return hold
+
+
+def renew(database: Database, hold: Hold, seconds: float) -> bool:
+    """False if another has claimed the run since."""
+    return _change(database, hold, due_at=database.now() + seconds)
+
+
+def hand_back(database: Database, hold: Hold, seconds: float = 0) -> bool:
+    """Let any worker claim the run after this long. A wait is a due time, not a sleeping worker."""
+    return _change(database, hold, token=None, due_at=database.now() + seconds)
+
+
+def use_connection(database: Database, hold: Hold) -> bool:
+    """Become the one run that writes through the connection, until settled. False if it is in use."""
+    free = or_(_CONNECTION_IS_FREE, holds.c.uses.is_not(None))
+    return database.change(update(holds).where(_is(hold), free).values(uses=holds.c.needs)) == 1
+
+
+def is_held(database: Database, hold: Hold) -> bool:
+    return database.row(select(holds.c.run_id).where(_is(hold)).with_for_update()) is not None
+
+
+def release(database: Database, chain_id: str) -> None:
+    database.change(delete(holds).where(holds.c.chain_id == chain_id))
+
+
+def of_import(database: Database, import_id: str) -> AnyRow | None:
+    return database.row(select(holds).where(holds.c.import_id == import_id))
+
+
+def using(database: Database, org: str, connection: str) -> AnyRow | None:
+    return database.row(select(holds).where(holds.c.uses == f"{org}/{connection}"))
+
+
+def lapsed(database: Database, org: str) -> list[str]:
+    """Runs whose runner has stopped renewing."""
+    gone = (holds.c.org == org, holds.c.token.is_not(None), holds.c.due_at <= database.now())
+    return [run_id for (run_id,) in database.rows(select(holds.c.run_id).where(*gone))]
+
+
+def _is(hold: Hold) -> ColumnElement[bool]:
+    return (holds.c.chain_id == hold.run.chain_id) & (holds.c.token == hold.token)
+
+
+def _change(database: Database, hold: Hold, **values: object) -> bool:
+    return database.change(update(holds).where(_is(hold)).values(**values)) == 1

@@ -1,0 +1,119 @@
+"""The commands that move a run through its life. Repeating any of them is harmless."""
+
+from msgspec import structs
+from sqlalchemy.exc import IntegrityError
+
+from domain import rules
+from domain.attached import Attached, Message
+from domain.events import CancelRequested, Ending, RunEnded, RunKind, RunQueued, RunSettled, RunStarted
+from domain.journal import SettlementNoted
+from domain.ledger import holds, journal
+from domain.ledger.appending import ChainChange
+from domain.ledger.application import Ledger
+from domain.ledger.holds import Hold
+from domain.ledger.streams import Head, StreamKind, new_id
+from domain.run import AUTOMATIC, Reason, RunRef
+
+
+def queue_first(ledger: Ledger, queued: RunQueued, details: object, payload: object) -> RunRef:
+    head = Head(new_id("chain"), StreamKind.CHAIN.value, queued.org, queued.import_id)
+    with ledger.appending(queued.import_id), ledger.changing(head) as change:
+        return _queue(ledger, change, queued, details, payload)
+
+
+def queue_next(ledger: Ledger, after: RunRef, queued: RunQueued, details: object, payload: object) -> RunRef:
+    with ledger.changing(after.chain_id) as change:
+        rules.require_continuable(change.chain, after.number)
+        return _queue(ledger, change, queued, details, payload)
+
+
+def start(ledger: Ledger, hold: Hold) -> bool:
+    """False while another run is using the connection."""
+    try:
+        with ledger.changing(hold.run.chain_id) as change:
+            run = change.chain.runs[hold.run.number]
+            if run.ending or not holds.is_held(ledger.database, hold):
+                raise rules.HoldLost(run.id)
+            if not holds.use_connection(ledger.database, hold):
+                return False
+            if not run.running:
+                change.append(RunStarted(run=run.number))
+            return True
+    except IntegrityError:
+        # Another run took the connection in a transaction that this one could not yet see.
+        return False
+
+
+def cancel(ledger: Ledger, ref: RunRef, actor: str) -> None:
+    """A run that has not started ends at once; one that has, when its open requests are answered."""
+    with ledger.changing(ref.chain_id) as change:
+        run = change.chain.runs[ref.number]
+        if run.settled or run.cancelled_by:
+            return
+        change.append(CancelRequested(run=run.number, actor=actor))
+        if run.started_at is None:
+            end(change, run.number, Reason.CANCELLED)
+            _settle(ledger, change)
+
+
+def end(
+    change: ChainChange,
+    number: int,
+    reason: Reason | None,
+    message: str = "",
+    spent: tuple[int, int] = (0, 0),
+) -> None:
+    """From here on the run's runner can send nothing new."""
+    if change.chain.runs[number].ending is None:
+        ending = reason.ending if reason else Ending.FINISHED
+        ended = RunEnded(run=number, ending=ending, reason=reason, calls=spent[0], credits=spent[1])
+        change.append(ended, details=Message(message) if message else None)
+
+
+def settle(ledger: Ledger, hold: Hold, spent: tuple[int, int] = (0, 0)) -> None:
+    """The holder of an ended run says that it waits for nothing more."""
+    with ledger.changing(hold.run.chain_id) as change:
+        run = change.chain.runs[hold.run.number]
+        if run.settled:
+            return
+        if run.ending is None or not holds.is_held(ledger.database, hold):
+            raise rules.HoldLost(run.id)
+        _settle(ledger, change, spent)
+
+
+def _queue(
+    ledger: Ledger, change: ChainChange, queued: RunQueued, details: object, payload: object
+) -> RunRef:
+    ref = RunRef(change.head.id, queued.run)
+    writes_through = None if queued.kind is RunKind.DRY_RUN else queued.connection
+    holds.place(ledger.database, queued.org, queued.import_id, ref, writes_through)
+    change.append(queued, details=details, payload=payload)
+    return ref
+
+
+def _settle(ledger: Ledger, change: ChainChange, spent: tuple[int, int] = (0, 0)) -> None:
+    chain, run = change.chain, change.chain.newest
+    holds.release(ledger.database, chain.id)
+    if rules.resumes_by_itself(chain):
+        # Queued first, so that no one sees the run settled without its `next_run`.
+        _queue_automatic_resume(ledger, change)
+    change.append(RunSettled(run=run.number, calls=spent[0], credits=spent[1]))
+    settlement = SettlementNoted(
+        import_id=chain.import_id,
+        head=journal.signed(ledger, change.head),
+        run_id=run.id,
+        revision=run.revision,
+        next_run=run.next_run,
+    )
+    journal.note(ledger, chain.org, settlement)
+
+
+def _queue_automatic_resume(ledger: Ledger, change: ChainChange) -> None:
+    run, head = change.chain.newest, change.head
+    kind = RunKind.RETRY if run.queued.kind is RunKind.RETRY else RunKind.RESUME
+    queued = structs.replace(run.queued, run=run.number + 1, kind=kind, trigger=AUTOMATIC)
+    details, payload = (
+        dict(ledger.attachments.packed(head.owner, head.id, attached, [run.pinned_at])).get(run.pinned_at)
+        for attached in (Attached.DETAILS, Attached.PAYLOAD)
+    )
+    _queue(ledger, change, queued, details, payload)

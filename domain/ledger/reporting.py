@@ -1,0 +1,55 @@
+"""The commands by which a runner, ours or another's, says what it did with rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from domain import rules
+from domain.attached import Details
+from domain.envelope import Entry
+from domain.events import RowsEvent, RunAmended, WritesAnswered, WritesEvent
+from domain.journal import AmendmentNoted
+from domain.ledger import journal
+from domain.ledger.appending import ChainChange
+from domain.ledger.application import Ledger
+
+
+class Report:
+    def __init__(self, change: ChainChange, *, repeated: bool) -> None:
+        self.change = change
+        self.chain = change.chain
+        # The command has been carried out already, so its caller adds nothing.
+        self.repeated = repeated
+
+    def add(self, event: RowsEvent, details: Details | None = None, payload: object = None) -> Entry:
+        # An answer is a fact, and is recorded however late. All else is fenced by the run's end.
+        if not isinstance(event, WritesAnswered):
+            rules.require_running(self.chain.runs[event.run])
+            if isinstance(event, WritesEvent):
+                rules.require_unwritten(self.chain, event.step, event.rows)
+        return self.change.append(event, details=None if details == Details() else details, payload=payload)
+
+
+@contextmanager
+def reporting(ledger: Ledger, chain_id: str, command: str) -> Iterator[Report]:
+    """One command's events, committed together or not at all."""
+    with ledger.changing(chain_id) as change:
+        change.command = command
+        yield Report(change, repeated=command in change.chain.commands)
+        amend(ledger, change)
+
+
+def amend(ledger: Ledger, change: ChainChange) -> None:
+    """Give a new revision to each settled run whose rows this change has news of."""
+    chain = change.chain
+    touched = [entry.event.run for entry in change.entries if isinstance(entry.event, RowsEvent)]
+    for run in chain.runs[min(touched, default=len(chain.runs)) :]:
+        if run.settled:
+            change.append(RunAmended(run=run.number, revision=run.revision + 1))
+            amendment = AmendmentNoted(
+                import_id=chain.import_id,
+                head=journal.signed(ledger, change.head),
+                run_id=run.id,
+                revision=run.revision,
+                next_run=run.next_run,
+            )
+            journal.note(ledger, chain.org, amendment)

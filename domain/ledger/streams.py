@@ -1,0 +1,60 @@
+"""Streams and their heads."""
+
+import secrets
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select, update
+
+from domain.envelope import NO_HASH
+from domain.ledger.database import Database
+from domain.ledger.tables import streams
+
+
+class StreamKind(StrEnum):
+    CHAIN = "chain"
+    IMPORT = "import"
+    ORGANISATION = "organisation"
+    JOURNAL = "journal"
+
+
+class Head(NamedTuple):
+    id: str
+    kind: str
+    org: str
+    owner: str
+    version: int = 0
+    position: int = 0
+    microseconds: int = 0
+    hash: bytes = NO_HASH
+
+
+_HEAD = select(streams).where(streams.c.id == bindparam("stream"))
+_LOCKED_HEAD = _HEAD.with_for_update()
+_MOVE = update(streams).where(streams.c.id == bindparam("stream"))
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(8)}"
+
+
+def organisation_stream(org: str) -> Head:
+    return Head(f"org:{org}", StreamKind.ORGANISATION.value, org, f"org:{org}")
+
+
+def journal_stream(org: str) -> Head:
+    return Head(f"journal:{org}", StreamKind.JOURNAL.value, org, f"org:{org}")
+
+
+def read_head(database: Database, stream: str, *, lock: bool = False) -> Head | None:
+    row = database.row(_LOCKED_HEAD if lock else _HEAD, {"stream": stream})
+    return Head(*row) if row else None
+
+
+def create_head(database: Database, head: Head) -> None:
+    database.change(database.insert(streams).on_conflict_do_nothing(), head._asdict())
+
+
+def move_head(database: Database, head: Head) -> None:
+    moved = {"version": head.version, "position": head.position, "microseconds": head.microseconds}
+    database.change(_MOVE, {"stream": head.id, "hash": head.hash, **moved})

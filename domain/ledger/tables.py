@@ -1,0 +1,143 @@
+"""The declared schema, which the migrations must equal."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+# Authoritative tables.
+
+events = Table(
+    "events",
+    metadata,
+    Column("stream", Text, primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("topic", Text, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+
+# The head of each stream. Appending locks its row, which is all the ordering that writers need.
+streams = Table(
+    "streams",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("org", Text, nullable=False),
+    # Whose key encrypts its attachments: an import's, or the organisation's.
+    Column("owner", Text, nullable=False, index=True),
+    Column("version", Integer, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("microseconds", BigInteger, nullable=False),
+    Column("hash", LargeBinary, nullable=False),
+    Index("ix_streams_org_kind", "org", "kind"),
+)
+
+attachments = Table(
+    "attachments",
+    metadata,
+    Column("stream", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("wrapped", LargeBinary, nullable=False),
+)
+
+# One row for each run that has not settled. It is also the workers' queue.
+holds = Table(
+    "holds",
+    metadata,
+    Column("chain_id", Text, primary_key=True),
+    Column("org", Text, nullable=False),
+    Column("import_id", Text, nullable=False, unique=True),
+    Column("run_id", Text, nullable=False),
+    # The connection that it needs, and the same again once it is the one run using it.
+    Column("needs", Text),
+    Column("uses", Text, unique=True),
+    Column("token", Text),
+    Column("queued_at", Double, nullable=False),
+    # When its lease lapses; with no token, when it next wants attention.
+    Column("due_at", Double, nullable=False, index=True),
+)
+
+connections = Table(
+    "connections",
+    metadata,
+    Column("org", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("settings", LargeBinary, nullable=False),
+    Column("secrets", LargeBinary, nullable=False),
+    Column("saved_at", Double, nullable=False),
+    # One caller at a time may refresh its token, until this time.
+    Column("refreshing_until", Double, nullable=False),
+    # Field metadata as last read, for Validate.
+    Column("cached_schema", LargeBinary),
+)
+
+# Indexes, which `rebuild` recreates.
+
+import_index = Table(
+    "import_index",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("org", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False, index=True),
+    Column("opened_at", Double, nullable=False),
+    Index("ix_import_index_org_opened", "org", "opened_at"),
+)
+
+run_index = Table(
+    "run_index",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("chain_id", Text, nullable=False, index=True),
+    Column("number", Integer, nullable=False),
+    Column("org", Text, nullable=False),
+    Column("import_id", Text, nullable=False),
+    Column("connection", Text),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("queued_at", Double, nullable=False),
+    Index("ix_run_index_org_queued", "org", "queued_at", "id"),
+    Index("ix_run_index_import_queued", "import_id", "queued_at", "id"),
+)
+
+# Keyed hashes of record ids, match values and contents, packed by bucket. See `projections.marks`.
+marks = Table(
+    "marks",
+    metadata,
+    Column("scope", BigInteger, primary_key=True, autoincrement=False),
+    Column("bucket", BigInteger, primary_key=True, autoincrement=False),
+    Column("chain_id", Text, primary_key=True, index=True),
+    Column("step", Text, primary_key=True),
+    # The last stream version of the batch that they came from.
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("entries", LargeBinary, nullable=False),
+)
+
+# How far into each chain the marks go, and whether they may be behind it.
+marks_checkpoints = Table(
+    "marks_checkpoints",
+    metadata,
+    Column("chain_id", Text, primary_key=True),
+    Column("org", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("behind", Boolean, nullable=False),
+    Index("ix_marks_checkpoints_behind", "behind", "org"),
+)

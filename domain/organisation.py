@@ -1,0 +1,55 @@
+"""An organisation's stream: the choices that its administrators have made."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from domain.envelope import Entry, Event, topic
+
+
+@topic("organisation.row_limit_set.1")
+class RowLimitSet(Event, frozen=True, kw_only=True):
+    actor: str
+    # The most rows that one run may go through; None for no limit.
+    limit: int | None
+
+
+@topic("organisation.aliases_learned.1")
+class AliasesLearned(Event, frozen=True, kw_only=True):
+    actor: str
+    connection: str
+    # Module, then field, then the column names that it also answers to.
+    aliases: dict[str, dict[str, list[str]]]
+
+
+@topic("organisation.sent_forgotten.1")
+class SentForgotten(Event, frozen=True, kw_only=True):
+    actor: str
+    connection: str
+    module: str
+
+
+@dataclass
+class Organisation:
+    row_limit: int | None = None
+    aliases: dict[str, dict[str, dict[str, list[str]]]] = field(default_factory=dict)
+    # By connection and module: `skip_sent` ignores what was sent before this time.
+    sent_forgotten_at: dict[tuple[str, str], float] = field(default_factory=dict)
+
+    def evolve(self, entry: Entry) -> None:
+        match event := entry.event:
+            case RowLimitSet():
+                self.row_limit = event.limit
+            case SentForgotten():
+                self.sent_forgotten_at[event.connection, event.module] = entry.at
+            case AliasesLearned():
+                for module, fields in event.aliases.items():
+                    known = self.aliases.setdefault(event.connection, {}).setdefault(module, {})
+                    for name, columns in fields.items():
+                        known[name] = list(dict.fromkeys(known.get(name, []) + columns))
+
+
+def fold_organisation(state: Organisation | None, entries: Iterable[Entry]) -> Organisation:
+    state = state or Organisation()
+    for entry in entries:
+        state.evolve(entry)
+    return state

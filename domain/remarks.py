@@ -1,0 +1,61 @@
+"""The pipeline's own reasons for an outcome. A CRM's refusals and a cell's faults bring their own codes."""
+
+from collections.abc import Sequence
+
+from domain.faults import Fault
+
+LINK_FAILED = "LINK_FAILED"
+SEVERAL_MATCHES = "SEVERAL_MATCHES"
+MATCH_FOUND = "MATCH_FOUND"
+NO_MATCH = "NO_MATCH"
+LOOKUP_NONE = "LOOKUP_NONE"
+LOOKUP_SEVERAL = "LOOKUP_SEVERAL"
+NO_ANSWER = "NO_ANSWER"
+BLOCKED = "BLOCKED"
+# On a write that is pending again because the CRM turned its request away.
+CREDITS_USED_UP = "CREDITS_USED_UP"
+
+_IDS_NAMED = 10
+
+
+def named(record_ids: Sequence[str]) -> str:
+    more = len(record_ids) - _IDS_NAMED
+    return ", ".join(record_ids[:_IDS_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def link_failed(field: str, linked: str) -> Fault:
+    return Fault(LINK_FAILED, f"Not written, because its linked {linked} record failed.", field)
+
+
+def several_matches(by: Sequence[str], record_ids: Sequence[str]) -> Fault:
+    message = f"{len(record_ids)} records match on {' and '.join(by)}: {named(record_ids)}."
+    return Fault(SEVERAL_MATCHES, f"{message} Merge them, or match on more fields.", by[0])
+
+
+def match_found(by: Sequence[str], record_id: str) -> Fault:
+    message = f"Record {record_id} already has this {' and '.join(by)}, and the setup says to fail the row."
+    return Fault(MATCH_FOUND, message, by[0])
+
+
+def no_match(by: Sequence[str]) -> Fault:
+    return Fault(
+        NO_MATCH, f"No record has this {' and '.join(by)}, and the setup says to fail the row.", by[0]
+    )
+
+
+def lookup_missed(field: str, module: str, by: str, value: str, record_ids: Sequence[str]) -> Fault:
+    if not record_ids:
+        return Fault(LOOKUP_NONE, f"No {module} record has the {by} {value!r}.", field)
+    message = f"{len(record_ids)} {module} records have the {by} {value!r}: {named(record_ids)}."
+    return Fault(LOOKUP_SEVERAL, message, field)
+
+
+def no_answer(why: str = "", candidates: Sequence[str] = ()) -> Fault:
+    message = (
+        f"The write was sent and never answered{f' ({why})' if why else ''}, so it may or may not exist."
+    )
+    return Fault(NO_ANSWER, f"{message} It could be {named(candidates)}." if candidates else message)
+
+
+def blocked_by(row: int) -> Fault:
+    return Fault(BLOCKED, f"Waits for row {row}, whose write has no answer and may touch the same record.")

@@ -1,0 +1,84 @@
+"""The fold's state for each row: one set of arrays for each file, and one for each step."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from domain.columns import PAGE_ROWS, IdColumn, assign, pick
+from domain.events import FileRef
+from domain.outcomes import AS_INHERITED, Aside, Outcome
+from domain.steps import Step
+
+
+@dataclass
+class Writes:
+    """One step's write for every row of its file."""
+
+    step: Step
+    outcomes: bytearray = field(default_factory=bytearray)
+    # The stream version of the event that last spoke of each write, or 0.
+    versions: "array[int]" = field(default_factory=lambda: array("I"))
+    # An index into the chain's `causes`, or 0 where there is nothing to remark.
+    causes: "array[int]" = field(default_factory=lambda: array("I"))
+    ids: IdColumn = field(default_factory=IdColumn)
+    # Records made by a write that landed after its row had been written again.
+    duplicates: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    # Write requests of the run in view.
+    requests: int = 0
+
+    def grow(self, size: int) -> None:
+        more = size - len(self.outcomes)
+        self.outcomes += bytes([Outcome.PENDING]) * more
+        self.versions += array("I", [0]) * more
+        self.causes += array("I", [0]) * more
+
+    def set(self, rows: Sequence[int], outcomes: bytes, ids: Sequence[str], version: int) -> None:
+        assign(self.outcomes, rows, outcomes)
+        assign(self.versions, rows, array("I", [version]) * len(rows))
+        assign(self.causes, rows, array("I", [0]) * len(rows))
+        self.ids.assign(rows, ids or [""] * len(rows))
+
+    def outcomes_of(self, rows: Sequence[int]) -> bytes:
+        return bytes(pick(self.outcomes, rows))
+
+    def inherit(self) -> None:
+        self.outcomes = self.outcomes.translate(AS_INHERITED)
+        self.requests = 0
+
+    def copy(self) -> "Writes":
+        return replace(
+            self,
+            outcomes=self.outcomes[:],
+            versions=self.versions[:],
+            causes=self.causes[:],
+            ids=self.ids.copy(),
+            duplicates=dict(self.duplicates),
+        )
+
+
+class FileRows:
+    def __init__(self, file: FileRef) -> None:
+        self.file = file
+        self.aside = bytearray([Aside.NOT_A_ROW]) * (file.spans[-1][1] + 1 if file.spans else 1)
+        for first, last in file.spans:
+            self.aside[first : last + 1] = bytes(last - first + 1)
+        # 1 for each row that a run after the first wrote.
+        self.written_later = bytearray(len(self.aside))
+        # The steps of the run in view, in order.
+        self.steps: list[Writes] = []
+        self._versions_by_page: dict[int, array[int]] = {}
+
+    def __len__(self) -> int:
+        return len(self.aside)
+
+    def __contains__(self, row: int) -> bool:
+        return 0 < row < len(self.aside) and self.aside[row] != Aside.NOT_A_ROW
+
+    def note(self, rows: Sequence[int], version: int) -> None:
+        first, last = rows[0] // PAGE_ROWS, rows[-1] // PAGE_ROWS
+        for page in {first, last} if last - first < 2 else {row // PAGE_ROWS for row in rows}:
+            self._versions_by_page.setdefault(page, array("I")).append(version)
+
+    def versions_near(self, row: int) -> list[int]:
+        """A short list that includes every event about this row, so its story needs no scan."""
+        return list(self._versions_by_page.get(row // PAGE_ROWS, ()))

@@ -1,0 +1,96 @@
+"""What the record index marks in a chain's events."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from domain.attached import Attached, Details
+from domain.envelope import Entry
+from domain.errors import Conflict
+from domain.events import RunKind, RunQueued, WritesAttempted, WritesEvent
+from domain.exchange import Operation
+from domain.ledger.application import Ledger
+
+_BATCH_ROWS = 50_000
+
+
+class Scope(NamedTuple):
+    """A kind of mark, and where it means anything."""
+
+    org: str
+    name: str
+
+    @classmethod
+    def records(cls, org: str) -> "Scope":
+        return cls(org, f"{org}/records")
+
+    @classmethod
+    def values(cls, org: str) -> "Scope":
+        """Match, link and lookup values, as `searchable` gives them."""
+        return cls(org, f"{org}/values")
+
+    @classmethod
+    def created(cls, org: str, connection: str | None, module: str) -> "Scope":
+        """The print of each create that was attempted, and the digest of the file it came from."""
+        return cls(org, f"{org}/created/{connection}/{module}")
+
+    @classmethod
+    def sent(cls, org: str, connection: str | None, module: str) -> "Scope":
+        """Each `skip_sent` key, alone and with its write's print."""
+        return cls(org, f"{org}/sent/{connection}/{module}")
+
+
+# By scope and step: each text, with its row and its event's version.
+Marked: TypeAlias = dict[tuple[Scope, str], list[tuple[str, int, int]]]
+
+
+def searchable(value: str) -> str:
+    return value.strip().lower()
+
+
+def marked_since(ledger: Ledger, chain_id: str, after: int) -> tuple[Marked, int]:
+    """The marks of the next batch of events, and the version that the batch ends at."""
+    with ledger.reading(chain_id) as chain:
+        runs, owner, newest = [run.queued for run in chain.runs], chain.import_id, chain.version
+    if runs[0].kind is RunKind.DRY_RUN:
+        return {}, newest
+    batch = list(_a_batch(ledger.entries(chain_id, after, newest)))
+    if not batch and after < newest:
+        raise Conflict("LEDGER_DAMAGED", f"Events of {chain_id} are missing. Run `rowledger verify`.")
+    described = [
+        entry.version for entry in batch if isinstance(entry.event, WritesEvent) and entry.body.details
+    ]
+    details = ledger.attachments.read(owner, chain_id, Attached.DETAILS, described, Details)
+    marked: Marked = defaultdict(list)
+    for entry in batch:
+        if isinstance(event := entry.event, WritesEvent):
+            version = entry.version
+            for scope, texts in _texts(runs[event.run], event, details.get(version, Details())):
+                seen = zip(texts, event.rows, strict=False)
+                marked[scope, event.step] += [(text, row, version) for text, row in seen if text]
+    return marked, batch[-1].version if batch else after
+
+
+def _a_batch(entries: Iterator[Entry]) -> Iterator[Entry]:
+    rows = 0
+    while rows < _BATCH_ROWS and (entry := next(entries, None)):
+        rows += entry.body.count
+        yield entry
+
+
+def _texts(run: RunQueued, event: WritesEvent, details: Details) -> Iterator[tuple[Scope, Sequence[str]]]:
+    yield Scope.records(run.org), event.record_ids
+    for values in details.keys.values():
+        yield Scope.values(run.org), list(map(searchable, values))
+    step = next((step for step in run.steps if step.key == event.step), None)
+    if step and isinstance(event, WritesAttempted) and event.operation is Operation.CREATE:
+        created = Scope.created(run.org, run.connection, step.module)
+        yield created, [str(print_) if print_ else "" for print_ in details.prints]
+        yield created, [run.files[step.file].digest]
+    if step and details.sent_keys:
+        sent, pairs = (
+            Scope.sent(run.org, run.connection, step.module),
+            zip(details.sent_keys, details.prints, strict=True),
+        )
+        yield sent, [str(key) if key else "" for key in details.sent_keys]
+        yield sent, [f"{key}/{print_}" if key else "" for key, print_ in pairs]
