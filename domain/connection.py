@@ -28,4 +28,4 @@ class SecretStore(Protocol):
     def read(self) -> Secrets: ...
 
     def update(self, change: Callable[[Secrets], Secrets]) -> Secrets:
-        """Run `change` on the latest secrets, under a lock that spans threads and processes, and save them."""
+        """Run `change` on the latest secrets, under a lock across threads and processes, and save them."""

@@ -63,7 +63,7 @@ def establish(
 ) -> ConnectionSpec:
     """Check the settings and prove the credentials. Gives the connection to save."""
     parsed = _parse(kind, settings)
-    store = MemoryStore(parsed.stand_in_secrets() or _checked(kind, parsed.secrets(), secrets))
+    store = MemoryStore(parsed.stand_in_secrets() or _checked(kind, parsed, secrets))
     try:
         with closing(parsed.open(Surroundings(store, access, transport, time.time))) as target:
             target.check()
@@ -100,12 +100,16 @@ def _parse(kind: str, settings: Mapping[str, Any]) -> Settings:
         raise BadInput("BAD_SETTINGS", f"{error}. A {kind} connection has the settings {known}.") from None
 
 
-def _checked(kind: str, needed: list[Secret], given: Secrets) -> Secrets:
+def _checked(kind: str, settings: Settings, given: Secrets) -> Secrets:
+    needed = settings.secrets()
     secrets = {name: value.strip() for name, value in given.items() if value.strip()}
     names = [secret.name for secret in needed]
     if unknown := sorted(secrets.keys() - names):
         takes = ", ".join(names) or "none"
-        raise BadInput("BAD_SECRETS", f"This {kind} connection has no secret {unknown[0]!r}; it takes {takes}.")
+        raise BadInput(
+            "BAD_SECRETS", f"This {kind} connection has no secret {unknown[0]!r}; it takes {takes}."
+        )
     if missing := [secret.name for secret in needed if not secret.optional and secret.name not in secrets]:
         raise BadInput("BAD_SECRETS", f"This {kind} connection needs {' and '.join(missing)}.")
+    settings.check_secrets(secrets)
     return secrets

@@ -77,13 +77,17 @@ def check_url(url: str, setting: str) -> None:
     """Refuse what is not a plain web address. Where it leads is checked when it is connected to."""
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.port != 0 and (parts.hostname or "").encode("idna")
+        usable = (
+            parts.scheme in ("http", "https") and parts.port != 0 and (parts.hostname or "").encode("idna")
+        )
     except ValueError:
         usable = False
     if not usable or not url.isprintable() or " " in url:
         raise BadInput("BAD_URL", f"{setting} must be an http:// or https:// address.")
     if parts.username is not None:
-        raise BadInput("BAD_URL", f"{setting} is shown to others, so it must not hold a user name or password.")
+        raise BadInput(
+            "BAD_URL", f"{setting} is shown to others, so it must not hold a user name or password."
+        )
 
 
 def _unwrapped(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

@@ -147,7 +147,9 @@ class Target(Protocol):
     def notes_since(self, module: Module, parent_id: str, since: float) -> list[Record]:
         """Like `created_since`, for one record's notes, with the values `title` and `content`."""
 
-    def subform_rows(self, rows: Module, parent_ids: Sequence[str], select: Sequence[str]) -> dict[str, list[Record]]:
+    def subform_rows(
+        self, rows: Module, parent_ids: Sequence[str], select: Sequence[str]
+    ) -> dict[str, list[Record]]:
         """Each parent's subform rows, in order."""
 
     def prepare(self, batch: Batch) -> Request:

@@ -37,6 +37,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def secrets(self) -> list[Secret]:
         raise NotImplementedError
 
+    def check_secrets(self, secrets: dict[str, str]) -> None:
+        """Refuse a choice of optional secrets that cannot work."""
+
     def open(self, surroundings: Surroundings) -> Target:
         raise NotImplementedError
 

@@ -1,0 +1,101 @@
+"""Field values on their way to JSON and back, a column at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+
+from domain.fields import Field, FieldType, Module
+from workers.targets.base import Record, TargetError, Trouble
+
+T = TypeVar("T")
+Row: TypeAlias = dict[str, Any]
+Convert: TypeAlias = Callable[[Any], Any]
+
+_encoder = msgspec.json.Encoder(decimal_format="number")
+
+
+def encode(document: object) -> bytes:
+    """JSON in which a Decimal is an exact number with no exponent."""
+    body = _encoder.encode(document)
+    # Looking for an exponent afterwards is far cheaper than visiting every value first.
+    return _encoder.encode(_spelled_out(document)) if b"E+" in body or b"E-" in body else body
+
+
+def _spelled_out(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _spelled_out(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_spelled_out(item) for item in value]
+    return msgspec.Raw(f"{value:f}") if isinstance(value, Decimal) else value
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, list):
+        return ";".join(value)
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return "" if value is None else str(value)
+
+
+def converted(records: list[Row], module: Module, converter: Callable[[Field], Convert | None]) -> list[Row]:
+    """The records as the target takes them. They are copied only if some column has to change."""
+    names: set[str] = set().union(*records)
+    changes = [(name, convert) for name in names if (convert := converter(module.field(name)))]
+    if changes:
+        records = list(map(dict.copy, records))
+    for name, convert in changes:
+        for record in records:
+            if (value := record.get(name)) is not None:
+                record[name] = convert(value)
+    return records
+
+
+def whole_number(value: object) -> int:
+    return int(Decimal(str(value)))
+
+
+def instant(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
+
+
+def iso_instant(seconds: float) -> str:
+    return datetime.fromtimestamp(int(seconds), UTC).isoformat()
+
+
+READ_AS: Mapping[FieldType, Convert] = {
+    FieldType.INTEGER: whole_number,
+    FieldType.DECIMAL: Decimal,
+    FieldType.DATETIME: lambda text: datetime.fromisoformat(text).isoformat(),
+    FieldType.MULTI_PICKLIST: lambda held: held.split(";") if isinstance(held, str) else held,
+}
+
+
+def records_of(
+    rows: Sequence[Row], module: Module, select: Iterable[str], read_as: Mapping[FieldType, Convert] = READ_AS
+) -> list[Record]:
+    """Rows that a target gave, each with an `id`, typed like the values that we send."""
+    try:
+        records = [Record(str(row["id"]), {}) for row in rows]
+        for name in select:
+            convert = read_as.get(module.field(name).type)
+            for record, row in zip(records, rows, strict=True):
+                if (value := row.get(name)) is not None and value != "":
+                    record.values[name] = convert(value) if convert else value
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        raise TargetError(Trouble.OUTAGE, f"Records of {module.name} came back in an unknown form.") from None
+    return records
+
+
+def readable(module: Module, names: Iterable[str]) -> list[str]:
+    """The names that a query can select, once each, without the id."""
+    hidden = (FieldType.SUBFORM, FieldType.UNSUPPORTED)
+    return [name for name in dict.fromkeys(names) if name != "id" and module.field(name).type not in hidden]
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

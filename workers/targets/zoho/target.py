@@ -1,0 +1,146 @@
+"""Zoho CRM as a target."""
+
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from domain.exchange import Request
+from domain.fields import Abilities, Field, FieldType, Module, Value
+from workers.targets.base import Batch, Limits, Record, Reply, TargetError, Trouble
+from workers.targets.credentials import Credentials
+from workers.targets.remote import Remote, refused_whole
+from workers.targets.values import readable, records_of
+from workers.targets.wire import Answer, Wire
+from workers.targets.zoho import metadata, writes
+from workers.targets.zoho.coql import VALUES_PER_IN, Coql
+from workers.targets.zoho.recent import READ_FROM_ZOHO, Recent, linked_id
+
+_PARENT = Field("Parent_Id", "Parent", FieldType.LOOKUP)
+
+
+class _User(Struct):
+    id: str | None = None
+    time_zone: str | None = None
+
+
+class _Users(Struct):
+    users: list[_User] = []
+
+
+class Zoho(Remote):
+    abilities = Abilities(subforms=True)
+    nothing_found = b'{"data": []}'
+
+    def __init__(
+        self,
+        wire: Wire,
+        credentials: Credentials,
+        base: str,
+        at_once: int,
+        layout: str | dict[str, str] | None,
+    ) -> None:
+        super().__init__(wire, credentials)
+        self.limits = Limits(100, at_once, VALUES_PER_IN, landing_seconds=180)
+        self._base = base
+        self._layout = layout
+        self._coql = Coql(self, base)
+        self._user: _User | None = None
+        self._modules: dict[str, metadata.ModuleInfo] = {}
+
+    def check(self) -> str | None:
+        try:
+            users = self.read(f"{self._base}/users?type=CurrentUser", _Users).users
+        except TargetError as error:
+            if error.trouble is not Trouble.REFUSED:
+                raise
+            # The token may lack the scope to read users, and still do everything else.
+            users = []
+            self._list_modules()
+        self._user = users[0] if users else _User()
+        return self._user.time_zone
+
+    def module_names(self) -> list[str]:
+        modules = self._list_modules().values()
+        return [info.api_name for info in modules if info.api_supported and info.generated_type != "subform"]
+
+    def describe(self, module: str) -> Module:
+        query = f"?module={quote(module, safe='')}"
+        fields = self.read(f"{self._base}/settings/fields{query}", metadata.Fields).fields
+        info = self._modules.get(module) or self._list_modules().get(module)
+        info = info or metadata.ModuleInfo(module, generated_type="subform")
+        layouts = []
+        if info.generated_type != "subform":
+            layouts = self.read(f"{self._base}/settings/layouts{query}", metadata.Layouts).layouts
+        wanted = self._layout.get(module) if isinstance(self._layout, dict) else self._layout
+        return metadata.module_of(info, fields, layouts, wanted)
+
+    def write_credits(self, records: int) -> int:
+        return -(-records // 10)
+
+    def search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> list[Record]:
+        rows = self._coql.matching(module, module.field(by), values, readable(module, [by, *select]))
+        return records_of(rows, module, {by, *select}, READ_FROM_ZOHO)
+
+    def created_since(self, module: Module, since: float, select: Sequence[str]) -> Iterator[Record]:
+        return self._recent(since).records(module, select)
+
+    def notes_since(self, module: Module, parent_id: str, since: float) -> list[Record]:
+        return self._recent(since).notes(module, parent_id)
+
+    def subform_rows(
+        self, rows: Module, parent_ids: Sequence[str], select: Sequence[str]
+    ) -> dict[str, list[Record]]:
+        found = self._coql.matching(rows, _PARENT, parent_ids, readable(rows, [_PARENT.name, *select]))
+        by_parent: dict[str, list[Record]] = {parent: [] for parent in parent_ids}
+        for row, record in zip(found, records_of(found, rows, select, READ_FROM_ZOHO), strict=True):
+            by_parent[linked_id(row[_PARENT.name])].append(record)
+        return by_parent
+
+    def prepare(self, batch: Batch) -> Request:
+        return writes.request_for(
+            batch, f"{self._base}/{quote(batch.module.name, safe='')}", f"{self._base}/Notes"
+        )
+
+    def verdicts(self, batch: Batch, answer: Answer) -> Reply | None:
+        entries = writes.entries_in(answer)
+        if len(entries) == len(batch.records) and answer.status not in (401, 429):
+            return writes.reply_to(batch, answer, entries)
+        if any(entry.status == "success" for entry in entries):
+            return self.no_answer(batch, answer)
+        if answer.status == 400 and answer.object().get("code") == "INVALID_DATA":
+            return refused_whole(batch, answer, writes.fault_of(answer.object(), batch))
+        return None
+
+    def token_expired(self, answer: Answer) -> bool:
+        return answer.status == 401 and b"OAUTH_SCOPE_MISMATCH" not in answer.body
+
+    def trouble(self, answer: Answer) -> TargetError:
+        error = answer.object()
+        if writes.entries_in(answer):
+            error = error["data"][0]
+        code = str(error.get("error") or error.get("code") or "")
+        words = str(error.get("error_info") or error.get("message") or "")
+        if code == "OAUTH_SCOPE_MISMATCH":
+            words += "; connect again with a grant code that has the scopes listed in the manual"
+            return self.error(answer, words, code, Trouble.REFUSED)
+        if answer.status == 429 or code == "TOO_MANY_REQUESTS":
+            return self.error(answer, words, code, _which_limit(words.lower()))
+        return self.error(answer, words, code)
+
+    def _list_modules(self) -> dict[str, metadata.ModuleInfo]:
+        modules = self.read(f"{self._base}/settings/modules", metadata.Modules).modules
+        self._modules = {info.api_name: info for info in modules}
+        return self._modules
+
+    def _recent(self, since: float) -> Recent:
+        if self._user is None:
+            self.check()
+        return Recent(self, self._coql, self._base, self._user.id if self._user else None, since)
+
+
+def _which_limit(words: str) -> Trouble:
+    """Out of credits and too many at once differ only in their wording."""
+    if "concurren" in words:
+        return Trouble.SLOW_DOWN
+    return Trouble.CREDITS_USED_UP if "24 hours" in words else Trouble.LIMITED
