@@ -1,1 +1,7 @@
 """From a setup and rows of text to typed records."""
+
+from domain.setup.findings import Finding, Severity
+from workers.mapping.compiler import compile_plan
+from workers.mapping.table import StoredTable
+
+__all__ = ["Finding", "Severity", "StoredTable", "compile_plan"]

@@ -100,6 +100,10 @@ class FilePlan:
     # Gives the same answer for a chunk whenever, and in whatever order, it is asked.
     sift: Callable[[Chunk], Sifted]
     steps: list[StepPlan]
+    # False when `sift` keeps every row and finds no fault, though it may still edit cells.
+    sifts: bool = True
+    # By row number, then by the column's place: the text that `sift` puts in the cell.
+    edits: dict[int, dict[int, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,152 @@
+"""YAML or JSON as a tree of text that remembers its lines. No scalar is given a type here."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from domain.errors import BadInput, TooLarge
+from domain.setup.names import quoted
+
+SIZE_LIMIT = 8_000_000
+VALUE_LIMIT = 500_000
+NESTING_LIMIT = 20
+# Characters that YAML aliases may repeat, all told.
+ALIAS_LIMIT = 200_000
+
+_JSON_ESCAPE = re.compile(r"\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Node:
+    line: int
+    content: "str | list[Node] | dict[str, Node]"
+    null: bool = False
+
+
+def invalid(line: int, message: str, code: str = "SETUP_INVALID") -> BadInput:
+    return BadInput(code, f"Setup line {line}: {message}", line=line)
+
+
+def read_document(source: str | bytes) -> Node:
+    if len(source) > SIZE_LIMIT:
+        raise _too_large(1, f"a setup may be at most {SIZE_LIMIT:,} bytes long")
+    try:
+        text = source.decode() if isinstance(source, bytes) else source
+        if text.lstrip("\ufeff \t\r\n").startswith("{"):
+            text = _JSON_ESCAPE.sub(_join_surrogates, text)
+        return _Tree(yaml.parse(text, yaml.CBaseLoader)).root()
+    except UnicodeError as error:
+        raise _malformed(_line_at(error), "this is not UTF-8 text. Save the setup as UTF-8") from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        raise _malformed(line, "it holds a control character. Save the setup as plain UTF-8") from None
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error) from None
+
+
+def _join_surrogates(escape: re.Match[str]) -> str:
+    """JSON writes an emoji as two escapes, which is the one thing in it that YAML does not read."""
+    return bytes.fromhex(escape[1] + escape[2]).decode("utf-16-be") if escape[1] else escape[0]
+
+
+def _line_at(error: Any) -> int:
+    return len((error.object[: error.start + 1]).splitlines())
+
+
+def _syntax_error(error: yaml.MarkedYAMLError) -> BadInput:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+    advice = "Check the indentation and brackets, and quote text that holds a colon or starts with a sign"
+    return _malformed(line, f"this is not valid YAML or JSON ({error.problem}{begun}). {advice}")
+
+
+def _malformed(line: int, problem: str) -> BadInput:
+    return invalid(line, f"{problem}.", "SETUP_MALFORMED")
+
+
+def _too_large(line: int, limit: str) -> TooLarge:
+    return TooLarge("SETUP_TOO_LARGE", f"Setup line {line}: {limit}.", line=line)
+
+
+class _Tree:
+    """Built from the parser's events, so that a limit stops the parse where it is passed."""
+
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, tuple[Node, int]] = {}
+        self._values = 0
+        self._characters = 0
+        self._repeated = 0
+
+    def root(self) -> Node:
+        root = None
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                if root is not None:
+                    raise _malformed(_line(event), "a second document starts here. Remove the `---`")
+                root = self._node(next(self._events), depth=1)
+        if root is None or root.null:
+            raise invalid(1, "the setup is empty. It needs `connection` and `modules`.")
+        return root
+
+    def _node(self, event: Any, depth: int) -> Node:
+        line = _line(event)
+        self._values += 1
+        if self._values > VALUE_LIMIT:
+            raise _too_large(line, f"a setup may hold at most {VALUE_LIMIT:,} keys and values")
+        if depth > NESTING_LIMIT:
+            raise _too_large(line, f"a setup may nest at most {NESTING_LIMIT} levels deep")
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(str(event.anchor), line)
+        if event.tag is not None:
+            raise _malformed(line, "YAML tags are not read. Put quotes around text that starts with `!`")
+        before = self._characters
+        self._characters += 1
+        if isinstance(event, yaml.ScalarEvent):
+            self._characters += len(event.value)
+            node = Node(line, event.value, null=not event.style and event.value in ("", "~", "null"))
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = Node(line, list(self._children(depth)))
+        else:
+            node = Node(line, _entries(self._children(depth)))
+        if event.anchor:
+            self._anchors[event.anchor] = node, self._characters - before
+        return node
+
+    def _children(self, depth: int) -> Iterator[Node]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield self._node(event, depth + 1)
+
+    def _alias(self, name: str, line: int) -> Node:
+        if name not in self._anchors:
+            raise _malformed(line, f"*{name} names no earlier anchor. Quote text that starts with `*`")
+        node, characters = self._anchors[name]
+        self._characters += characters
+        self._repeated += characters
+        if self._repeated > ALIAS_LIMIT:
+            raise _too_large(line, f"aliases may repeat at most {ALIAS_LIMIT:,} characters")
+        return node
+
+
+def _entries(children: Iterator[Node]) -> dict[str, Node]:
+    """Each value takes the line of its key, which is where a reader looks for it."""
+    entries: dict[str, Node] = {}
+    for key in children:
+        value = next(children)
+        if not isinstance(key.content, str):
+            raise _malformed(key.line, "a key must be text. Put quotes around it")
+        if key.content in entries:
+            problem = f"{quoted(key.content)} is already given on line {entries[key.content].line}. Keep one."
+            raise invalid(key.line, problem, "SETUP_REPEATED_KEY")
+        entries[key.content] = Node(key.line, value.content, value.null)
+    if (merged := entries.get("<<")) and isinstance(merged.content, dict):
+        del entries["<<"]
+        return merged.content | entries
+    return entries
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

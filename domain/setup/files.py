@@ -1,0 +1,51 @@
+"""Which of the given files each of a setup's tables is read from."""
+
+from fnmatch import fnmatchcase
+from pathlib import PureWindowsPath
+
+from domain.errors import BadInput
+from domain.setup.model import Setup
+from domain.setup.names import folded, listed, quoted
+
+
+def assign_files(setup: Setup, names: list[str]) -> list[int]:
+    """For each source, the place in `names` of its file."""
+    named = {at: _matching(file.file, names) for at, file in enumerate(setup.files) if file.file}
+    unnamed = [at for at in range(len(setup.files)) if at not in named]
+    spare = [place for place in range(len(names)) if place not in named.values()]
+    if len(spare) == 1 and unnamed and all(setup.files[at].read.sheet for at in unnamed):
+        spare *= len(unnamed)
+    if len(spare) > len(unnamed):
+        extra = listed(names[place] for place in spare[len(unnamed) :])
+        raise BadInput(
+            "FILE_NOT_IN_SETUP", f"The setup does not read {extra}. Leave it out, or add it under `files`."
+        )
+    if len(spare) < len(unnamed):
+        raise BadInput(
+            "FILE_MISSING",
+            f"The setup reads {len(setup.files)} table(s) and was given {len(names)} file(s). Give a file "
+            "for each, or name each table's sheet in `read` to take them from one workbook.",
+        )
+    assigned = named | dict(zip(unnamed, spare, strict=True))
+    return [assigned[at] for at in range(len(setup.files))]
+
+
+def _matching(pattern: str, names: list[str]) -> int:
+    wanted = _base(pattern)
+    bases = [_base(name) for name in names]
+    # A name such as "leads [1].csv" is itself before it is a pattern.
+    places = [at for at, base in enumerate(bases) if base == wanted] or [
+        at for at, base in enumerate(bases) if fnmatchcase(base, wanted)
+    ]
+    if not places:
+        problem = f"The setup reads {quoted(pattern)}, which is not among the files given ({listed(names)})."
+        raise BadInput("FILE_MISSING", f"{problem} Give that file, or change `file` in the setup.")
+    if len(places) > 1:
+        problem = f"{quoted(pattern)} fits several files ({listed(names[at] for at in places)})."
+        raise BadInput("FILE_AMBIGUOUS", f"{problem} Give only one, or narrow `file` in the setup.")
+    return places[0]
+
+
+def _base(name: str) -> str:
+    # A Windows path parts at either kind of slash.
+    return folded(PureWindowsPath(name).name)

@@ -1,0 +1,50 @@
+"""How names of columns, fields and keys are compared, and what to suggest for a wrong one."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+# Comparing costs the product of two lengths, and a longer name is no slip of the finger.
+_COMPARED = 80
+_LISTED = 12
+
+
+def folded(text: str) -> str:
+    """Blind to letter case and outer spaces."""
+    return unicodedata.normalize("NFC", text).strip().casefold()
+
+
+def letters(name: str) -> str:
+    """Blind to case, accents, spaces and punctuation. Empty for a name with no letter or digit."""
+    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKD", name).casefold())
+
+
+def symbols(name: str) -> str:
+    """The signs that give a name meaning and that `letters` drops, as in "Amount €" or "Margin %"."""
+    return "".join(sign for sign in name if sign == "%" or unicodedata.category(sign) == "Sc")
+
+
+def nearest(name: str, valid: Iterable[str]) -> str | None:
+    spellings = {folded(each)[:_COMPARED]: each for each in valid}
+    close = get_close_matches(folded(name)[:_COMPARED], spellings, n=1)
+    return spellings[close[0]] if close else None
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence that names the nearest valid name, or lists some when none is near."""
+    choices = [each for each in valid if each.strip()]
+    if near := nearest(name, choices):
+        return f"Did you mean {quoted(near)}?"
+    return f"Choose from: {listed(choices)}." if choices else "There is none to choose from."
+
+
+def quoted(text: str) -> str:
+    return f'"{text}"' if len(text) <= _COMPARED else f'"{text[:_COMPARED]}…"'
+
+
+def listed(items: Iterable[object]) -> str:
+    names = [str(item) for item in items]
+    rest = len(names) - _LISTED
+    return ", ".join(names[:_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")

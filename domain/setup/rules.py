@@ -1,0 +1,169 @@
+"""What a setup says about one module: its fields, its match, its notes."""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+from domain.setup.names import folded, quoted
+
+Name = Annotated[str, Meta(min_length=1, max_length=500)]
+Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
+FormulaText = Annotated[str, Meta(min_length=1, max_length=2_000)]
+LetterCase = Literal["upper", "lower", "title"]
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    """A mapping in a setup. A ValueError from `__post_init__` is reported with the mapping's line."""
+
+    # The key that a bare value or list stands for: `Email: E-mail` is `Email: {column: E-mail}`.
+    shorthand: ClassVar[str | None] = None
+
+    def given(self, *keys: str) -> list[str]:
+        """Those of the keys that the setup sets."""
+        return [key for key in keys if getattr(self, key) not in (None, False, (), {})]
+
+    def refuse_beside(self, key: str, *others: str) -> None:
+        if self.given(key) and (clashing := self.given(*others)):
+            raise ValueError(f"`{clashing[0]}` cannot be used with `{key}`. Remove one of them.")
+
+
+class LookupRule(Part, frozen=True):
+    shorthand = "by"
+
+    by: Name
+    # When left out, the module that the field points to.
+    module: Name | None = None
+    none: Literal["fail", "blank", "skip"] = "fail"
+    several: Literal["fail", "blank", "skip", "first"] = "fail"
+
+
+class Fallback(Part, frozen=True):
+    value: str
+
+
+class ValueRule(Part, frozen=True):
+    """Text from the row or the setup, and what is done to it before its field reads it."""
+
+    shorthand = "column"
+
+    column: Name | None = None
+    value: str | None = None
+    formula: FormulaText | None = None
+    trim: bool = False
+    case: LetterCase | None = None
+    map: dict[str, str] | None = None
+    otherwise: Literal["fail", "keep", "blank"] | Fallback | None = None
+    truncate: bool = False
+
+    def __post_init__(self) -> None:
+        self.require_one_of("column", "value", "formula")
+
+    def require_one_of(self, *sources: str) -> None:
+        if len(self.given(*sources)) != 1:
+            raise ValueError(f"give exactly one of {', '.join(f'`{key}`' for key in sources)}.")
+        if self.otherwise is not None and self.map is None:
+            raise ValueError("`otherwise` is for values that `map` lacks. Add a `map`, or remove it.")
+        results: dict[str, str] = {}
+        for text, result in (self.map or {}).items():
+            if results.setdefault(folded(text), result) != result:
+                raise ValueError(f"`map` ignores letter case, so it holds {quoted(text)} twice. Keep one.")
+
+    @property
+    def alters_text(self) -> bool:
+        return self.map is not None or bool(self.given("trim", "case", "truncate"))
+
+
+class FieldRule(ValueRule, frozen=True):
+    link: Name | None = None
+    clear: bool = False
+    lookup: LookupRule | None = None
+    default: str | None = None
+    blank: Literal["leave", "clear"] = "leave"
+    after_save: bool = False
+
+    def __post_init__(self) -> None:
+        self.require_one_of("column", "value", "formula", "link", "clear")
+        for source in ("link", "clear"):
+            self.refuse_beside(source, "trim", "case", "map", "truncate", "lookup", "default")
+        self.refuse_beside("default", "lookup", "after_save")
+        if self.blank == "clear" and (clashing := self.given("default", "link")):
+            raise ValueError(f"`{clashing[0]}` cannot be used with `blank: clear`. Remove one of them.")
+
+
+class MatchRule(Part, frozen=True):
+    shorthand = "by"
+
+    by: Names
+    found: Literal["update", "use", "skip", "fail"] = "update"
+    missing: Literal["create", "skip", "fail"] = "create"
+
+
+class NoteRule(Part, frozen=True):
+    shorthand = "content"
+
+    content: ValueRule
+    title: ValueRule | None = None
+    when: FormulaText | None = None
+
+    @property
+    def parts(self) -> dict[str, ValueRule]:
+        return ({"title": self.title} if self.title else {}) | {"content": self.content}
+
+
+class ParentRule(ValueRule, frozen=True, kw_only=True):
+    """How a row of a subform file names the record that it belongs in."""
+
+    by: Name
+
+
+class ModuleSetup(Part, frozen=True, kw_only=True):
+    module: Name
+    name: Name | None = None
+    subform: Name | None = None
+    parent: ParentRule | None = None
+    when: FormulaText | None = None
+    match: MatchRule | None = None
+    update_if: FormulaText | None = None
+    leave_unchanged: bool = False
+    skip_sent: Names | None = None
+    stamp: Name | None = None
+    fields: Annotated[dict[Name, FieldRule], Meta(min_length=1)]
+    notes: tuple[NoteRule, ...] = ()
+
+    def __post_init__(self) -> None:
+        if "/" in (self.name or ""):
+            raise ValueError("a module's `name` cannot hold a slash. Choose another name.")
+        if (self.subform is None) != (self.parent is None):
+            raise ValueError("`subform` and `parent` go together. Give both, or neither.")
+        self.refuse_beside("subform", "match", "update_if", "leave_unchanged", "skip_sent", "stamp", "notes")
+        if not self.updates and (idle := self.given("update_if", "leave_unchanged")):
+            raise ValueError(f"`{idle[0]}` needs a `match` with `found: update`. Add one, or remove it.")
+
+    @property
+    def title(self) -> str:
+        """What results and links call it."""
+        return self.name or self.module
+
+    @property
+    def key(self) -> str:
+        return f"{self.title}/{self.subform}" if self.subform else self.title
+
+    @property
+    def fill_key(self) -> str:
+        return f"{self.key}/fill"
+
+    def note_key(self, index: int) -> str:
+        return f"{self.key}/note/{index + 1}"
+
+    @property
+    def creates(self) -> bool:
+        return self.match is None or self.match.missing == "create"
+
+    @property
+    def updates(self) -> bool:
+        return self.match is not None and self.match.found == "update"
+
+    @property
+    def other_values(self) -> list[ValueRule]:
+        """The values that fill no field: those of its notes, and a subform's parent."""
+        return [self.parent] if self.parent else [rule for note in self.notes for rule in note.parts.values()]

@@ -1,0 +1,55 @@
+"""Validate a setup against its files and the target's metadata, and compile it. One pass does both."""
+
+from types import MappingProxyType
+
+from domain.fields import Schema
+from domain.setup import checks
+from domain.setup.findings import Finding, Place
+from domain.setup.headers import Aliases
+from domain.setup.model import Setup
+from domain.steps import StepKind
+from workers.mapping.plan import FilePlan, Plan, StepPlan
+from workers.mapping.sifting import compile_sieve
+from workers.mapping.steps import ModuleCompiler
+from workers.mapping.table import StoredTable, Table
+
+
+def compile_plan(
+    setup: Setup, schema: Schema, tables: list[StoredTable], aliases: Aliases = MappingProxyType({})
+) -> tuple[Plan | None, list[Finding]]:
+    """Every finding, in the order of the setup's lines; and a plan, unless one of them is an error."""
+    root = Place(setup.lines)
+    _check_step_keys(setup, root)
+    files = []
+    for index, (file, stored) in enumerate(zip(setup.files, tables, strict=True)):
+        place = root.at("files", index, label=stored.name if len(tables) > 1 else None)
+        table = Table(stored, file, schema.time_zone, place)
+        steps: list[StepPlan] = []
+        for at, rules in enumerate(file.modules):
+            spot = place.at("modules", at, label=rules.key)
+            checks.check_abilities(rules, schema, spot)
+            checks.check_mapped_once(rules, spot)
+            if module := checks.find_module(rules.module, schema, spot.at("module")):
+                in_file = list(file.modules)
+                steps += ModuleCompiler(
+                    rules, module, in_file, at, index, table, schema, aliases, spot
+                ).steps()
+        steps.sort(key=lambda plan: plan.step.kind is StepKind.FILL)
+        sieve = compile_sieve(file, table, place)
+        files.append(FilePlan(sieve, steps, sieve.sifts, table.edits))
+    findings = sorted(dict.fromkeys(root.findings), key=lambda finding: finding.line or 0)
+    if root.has_errors:
+        return None, findings
+    plan = Plan(files, setup.batch_size, setup.concurrency, setup.stop_at_first_failure, setup.automation)
+    return plan, findings
+
+
+def _check_step_keys(setup: Setup, root: Place) -> None:
+    seen = set()
+    for index, file in enumerate(setup.files):
+        for at, module in enumerate(file.modules):
+            if module.key in seen:
+                place = root.at("files", index, "modules", at, label=module.key)
+                remedy = "Give each a `name` of its own. Results and links then use that name."
+                place.error("NAME_NEEDED", f"{module.key} appears twice in the setup.", remedy)
+            seen.add(module.key)

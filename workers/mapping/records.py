@@ -1,0 +1,63 @@
+"""From a chunk to one record for each row. Every import passes through here, so the loops are in C."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import compress, count, repeat
+from operator import is_, is_not, setitem
+
+from domain.fields import Value, Values
+from domain.sheet import Chunk
+from workers.mapping.formulas import Verdicts
+from workers.mapping.plan import Mapped
+from workers.mapping.table import ReadColumn
+
+
+@dataclass
+class RecordMapper:
+    fields: dict[str, ReadColumn] = field(default_factory=dict)
+    sought: dict[str, ReadColumn] = field(default_factory=dict)
+    # Fields and lookups that a blank clears.
+    clearing: set[str] = field(default_factory=set)
+    when: Verdicts | None = None
+    sent_keys: Callable[[Chunk], list[str]] | None = None
+
+    def __call__(self, chunk: Chunk) -> Mapped:
+        mapped = Mapped(list(map(dict.copy, repeat({}, len(chunk.rows)))))
+        for name, read in (self.fields | self.sought).items():
+            values, faults = read(chunk)
+            if name in self.sought:
+                mapped.sought[name] = values
+            else:
+                _fill(mapped.records, name, values)
+            if name in self.clearing:
+                for place in compress(count(), map(is_, values, repeat(None))):
+                    if place not in faults:
+                        mapped.records[place][name] = None
+            if faults:
+                mapped.faults = faults | mapped.faults
+        if self.when:
+            mapped.held_back, broken = self.when(chunk)
+            kept = {place: fault for place, fault in mapped.faults.items() if place not in mapped.held_back}
+            mapped.faults = kept | broken
+        if self.sent_keys:
+            mapped.sent_keys = self.sent_keys(chunk)
+        return mapped
+
+
+def _fill(records: list[Values], name: str, values: list[Value]) -> None:
+    targets: Iterator[Values] = iter(records)
+    given: Iterator[Value] = iter(values)
+    if not all(values):
+        present = list(map(is_not, values, repeat(None)))
+        targets, given = compress(records, present), compress(values, present)
+    deque(map(setitem, targets, repeat(name), given), maxlen=0)
+
+
+def as_notes(mapper: RecordMapper, chunk: Chunk) -> Mapped:
+    """A row with no content, or that the note's own rule turns down, has no note."""
+    mapped = mapper(chunk)
+    for place, record in enumerate(mapped.records):
+        if "content" not in record or place in mapped.held_back:
+            record.clear()
+    return Mapped(mapped.records, faults=mapped.faults)

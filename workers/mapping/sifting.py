@@ -1,0 +1,100 @@
+"""Which rows of a file the steps read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from domain.setup.findings import Place
+from domain.setup.model import FileSetup, RowRange
+from domain.setup.names import listed
+from domain.sheet import Chunk
+from workers.mapping.formulas import Verdicts, compile_rule
+from workers.mapping.plan import Sifted
+from workers.mapping.table import Table, without
+
+
+@dataclass
+class Sieve:
+    table: Table
+    range: RowRange | None
+    filter: Verdicts | None
+    # Each removed duplicate, and the row that is kept in its place.
+    duplicates: dict[int, int] = field(default_factory=dict)
+
+    @property
+    def sifts(self) -> bool:
+        return any((self.table.excluded, self.table.totals, self.range, self.filter, self.duplicates))
+
+    def __call__(self, chunk: Chunk) -> Sifted:
+        chunk = self.table.edited(chunk)
+        sifted = self._by_number(chunk)
+        if self.filter:
+            rows = sifted.kept.rows
+            refused, faults = self.filter(sifted.kept)
+            sifted.filtered |= {rows[at]: "The row filter left it out." for at in sorted(refused)}
+            sifted.kept = without(sifted.kept, {rows[at] for at in refused})
+            if broken := {rows[at]: fault for at, fault in faults.items()}:
+                sifted.faults = {at: broken[row] for at, row in enumerate(sifted.kept.rows) if row in broken}
+        return sifted
+
+    def _by_number(self, chunk: Chunk) -> Sifted:
+        sifted = Sifted(chunk)
+        if not self.sifts:
+            return sifted
+        for row in chunk.rows:
+            if row in self.table.excluded:
+                sifted.excluded.append(row)
+            elif row in self.table.totals:
+                sifted.filtered[row] = "It is a totals row."
+            elif self.range and not self.range.first <= row <= self.range.last:
+                sifted.out_of_range.append(row)
+            elif row in self.duplicates:
+                sifted.filtered[row] = f"It is a duplicate of row {self.duplicates[row]}."
+        sifted.kept = without(chunk, {*sifted.excluded, *sifted.filtered, *sifted.out_of_range})
+        return sifted
+
+
+def compile_sieve(setup: FileSetup, table: Table, place: Place) -> Sieve:
+    _check_rows(setup, table, place)
+    sieve = Sieve(table, setup.range, compile_rule(setup.filter, table, place.at("filter"), "The row filter"))
+    if rule := setup.remove_duplicates:
+        keys = table.keys(rule.by, place.at("remove_duplicates"))
+        if not place.has_errors:
+            sieve.duplicates = _find_duplicates(table, sieve.filter, keys, keep_last=rule.keep == "last")
+    return sieve
+
+
+def _find_duplicates(
+    table: Table, row_filter: Verdicts | None, keys: Callable[[Chunk], list[str]], *, keep_last: bool
+) -> dict[int, int]:
+    """Among the rows that pass the filter. The range plays no part, so that ranges add up to the whole."""
+    first_with: dict[str, int] = {}
+    repeats: dict[int, int] = {}
+    for chunk in table.scan():
+        refused, broken = row_filter(chunk) if row_filter else ((), ())
+        for at, (row, key) in enumerate(zip(chunk.rows, keys(chunk), strict=True)):
+            if key and at not in refused and at not in broken and first_with.setdefault(key, row) != row:
+                repeats[row] = first_with[key]
+    if not keep_last:
+        return repeats
+    last = {first: row for row, first in repeats.items()}
+    return last | {row: last[first] for row, first in repeats.items() if row != last[first]}
+
+
+def _check_rows(setup: FileSetup, table: Table, place: Place) -> None:
+    if totals := sorted(table.totals - table.excluded):
+        message = f"Row {listed(totals)} of {table.stored.name} sums up the others, and is left out."
+        place.warn("TOTALS_ROW", message, "If it is a record, set `keep_totals: true`.")
+    absent = {*setup.exclude, *setup.edits}
+    none_in_range = setup.range
+    for chunk in table.stored.chunks() if absent or none_in_range else ():
+        absent.difference_update(chunk.rows)
+        if none_in_range and any(none_in_range.first <= row <= none_in_range.last for row in chunk.rows):
+            none_in_range = None
+        if not (absent or none_in_range):
+            break
+    remedy = "Use the numbers that a spreadsheet shows. Remove any that were meant for another file."
+    for key, rows in (("exclude", setup.exclude), ("edits", setup.edits)):
+        if missing := sorted(absent.intersection(rows)):
+            place.at(key).error("NO_SUCH_ROW", f"{table.stored.name} has no row {listed(missing)}.", remedy)
+    if none_in_range:
+        place.at("range").warn("EMPTY_RANGE", f"No row of {table.stored.name} is in the range.", remedy)

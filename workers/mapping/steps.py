@@ -1,0 +1,208 @@
+"""The steps that one module of a setup comes to."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace as replace_field
+
+from domain.faults import Fault
+from domain.fields import Field, FieldType, Module, Schema, Values
+from domain.setup import checks
+from domain.setup.findings import Place
+from domain.setup.headers import Aliases
+from domain.setup.names import quoted, suggestion
+from domain.setup.rules import FieldRule, LookupRule, ModuleSetup, ParentRule, ValueRule
+from domain.sheet import Chunk
+from domain.steps import Step, StepKind
+from workers.mapping.formulas import compile_formula, compile_rule
+from workers.mapping.plan import PARENT, Lookup, Match, StepPlan, UpdateGuard
+from workers.mapping.records import RecordMapper, as_notes
+from workers.mapping.table import ReadColumn, Table
+from workers.mapping.values import FieldReading
+
+
+@dataclass
+class _Fields:
+    mapper: RecordMapper = field(default_factory=RecordMapper)
+    written: list[str] = field(default_factory=list)
+    links: dict[str, str] = field(default_factory=dict)
+    lookups: dict[str, Lookup] = field(default_factory=dict)
+    defaults: Values = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ModuleCompiler:
+    """After an error it goes on, to find the others, and the steps that it gives are not to be used."""
+
+    setup: ModuleSetup
+    module: Module
+    # This file's modules, and how many of them come before this one.
+    in_file: list[ModuleSetup]
+    index: int
+    file: int
+    table: Table
+    schema: Schema
+    aliases: Aliases
+    place: Place
+
+    def steps(self) -> list[StepPlan]:
+        if self.setup.subform and self.setup.parent:
+            return self._subform(self.setup.subform, self.setup.parent)
+        return [self._record(), *map(self._note, range(len(self.setup.notes))), *self._fill()]
+
+    def _record(self) -> StepPlan:
+        setup, place = self.setup, self.place
+        checks.check_required(setup, self.module, place)
+        fields = self._fields(self.module, after_save=False)
+        self._choose_rows(fields.mapper)
+        if setup.stamp:
+            checks.check_stamp(setup.stamp, self.module, place.at("stamp"))
+        if setup.skip_sent:
+            fields.mapper.sent_keys = self.table.keys(setup.skip_sent, place.at("skip_sent"))
+        return self._plan(
+            setup.key,
+            StepKind.RECORD,
+            fields,
+            match=self._match(fields.mapper),
+            update_guard=self._update_guard(),
+            leave_unchanged=setup.leave_unchanged,
+            stamp=setup.stamp,
+        )
+
+    def _fill(self) -> list[StepPlan]:
+        fields = self._fields(self.module, after_save=True)
+        plan = self._plan(self.setup.fill_key, StepKind.FILL, fields, parent=self.setup.key)
+        return [plan] if fields.written else []
+
+    def _note(self, index: int) -> StepPlan:
+        note, place = self.setup.notes[index], self.place.at("notes", index, label=f"note {index + 1}")
+        fields = _Fields(written=list(note.parts))
+        for name, rule in note.parts.items():
+            if read := FieldReading(Field(name, name), self.table, place.at(name)).reader(rule):
+                fields.mapper.fields[name] = read
+        fields.mapper.when = compile_rule(note.when, self.table, place.at("when"), "The note's `when` rule")
+        plan = self._plan(self.setup.note_key(index), StepKind.NOTE, fields, parent=self.setup.key)
+        return replace(plan, map=partial(as_notes, fields.mapper))
+
+    def _subform(self, name: str, parent: ParentRule) -> list[StepPlan]:
+        place = self.place.at("subform")
+        if len(self.in_file) > 1 or any(rule.after_save for rule in self.setup.fields.values()):
+            message = "A subform's file can write nothing else, before or after."
+            place.error(
+                "SUBFORM_NOT_ALONE", message, "Give it its own entry in `files`, with no `after_save`."
+            )
+        subforms = {
+            f.name: f.module or "" for f in self.module.fields.values() if f.type is FieldType.SUBFORM
+        }
+        if name not in subforms:
+            message = f"{self.module.name} has no subform {quoted(name)}."
+            place.error("UNKNOWN_SUBFORM", message, suggestion(name, subforms))
+            return []
+        rows = checks.find_module(subforms[name], self.schema, place)
+        if rows is None:
+            return []
+        checks.check_required(self.setup, rows, self.place)
+        fields = self._fields(rows, after_save=False)
+        self._choose_rows(fields.mapper)
+        place = self.place.at("parent")
+        by = checks.find_searchable(parent.by, self.module, place.at("by"))
+        if by and (read := FieldReading(by, self.table, place).reader(parent)):
+            fields.mapper.sought[PARENT] = read
+        fields.lookups[PARENT] = Lookup(self.module, parent.by, none="skip", several="skip")
+        return [self._plan(self.setup.key, StepKind.SUBFORM, fields, subform=(name, rows))]
+
+    def _plan(self, key: str, kind: StepKind, fields: _Fields, **rest: Any) -> StepPlan:
+        return StepPlan(
+            Step(key, kind, self.module.name, self.setup.title, self.file),
+            self.module,
+            fields.mapper,
+            tuple(fields.written),
+            links=fields.links,
+            lookups=fields.lookups,
+            defaults=fields.defaults,
+            **rest,
+        )
+
+    def _choose_rows(self, mapper: RecordMapper) -> None:
+        mapper.when = compile_rule(self.setup.when, self.table, self.place.at("when"), "The `when` rule")
+
+    def _fields(self, module: Module, *, after_save: bool) -> _Fields:
+        fields = _Fields()
+        for name, rule in self.setup.fields.items():
+            place = self.place.at("fields", name, label=name)
+            if rule.after_save == after_save and (target := checks.find_field(name, module, place)):
+                checks.check_writable(self.setup, rule, target, place)
+                self._add(fields, rule, self._reading(module, target, place))
+        return fields
+
+    def _reading(self, module: Module, target: Field, place: Place) -> FieldReading:
+        return FieldReading(target, self.table, place, self.aliases.get(module.name, {}).get(target.name, ()))
+
+    def _add(self, fields: _Fields, rule: FieldRule, reading: FieldReading) -> None:
+        name, place = reading.field.name, reading.place
+        if not checks.only_matched_by(self.setup, reading.field):
+            fields.written.append(name)
+        if rule.clear or rule.blank == "clear":
+            fields.mapper.clearing.add(name)
+        if rule.default is not None:
+            default = reading.constant(rule.default, place.at("default"))
+            fields.defaults |= {} if default is None else {name: default}
+        if rule.link:
+            reachable = self.in_file if rule.after_save else self.in_file[: self.index]
+            if linked := checks.find_linked(rule.link, reachable, self.in_file, reading.field, place):
+                fields.links[name] = linked.key
+        elif rule.lookup:
+            self._add_lookup(fields, rule, rule.lookup, reading)
+        elif read := reading.reader(ValueRule(value="") if rule.clear else rule):
+            fields.mapper.fields[name] = read
+
+    def _add_lookup(
+        self, fields: _Fields, rule: FieldRule, lookup: LookupRule, reading: FieldReading
+    ) -> None:
+        target, place = reading.field, reading.place.at("lookup")
+        name = lookup.module or target.module
+        if name is None:
+            message = f"{target.name} does not say which module it points to."
+            place.error("LOOKUP_NEEDS_MODULE", message, "Add `module` to the lookup.")
+            return
+        checks.check_points_to(target, name, place)
+        module = checks.find_module(name, self.schema, place)
+        by = module and checks.find_searchable(lookup.by, module, place)
+        if module and by:
+            # The cell is read as the field that is searched, and its faults name the field that is filled.
+            sought = replace(reading, field=replace_field(by, name=target.name, label=target.label))
+            if read := sought.reader(rule):
+                fields.mapper.sought[target.name] = read
+            fields.lookups[target.name] = Lookup(module, by.name, lookup.none, lookup.several)
+
+    def _match(self, mapper: RecordMapper) -> Match | None:
+        rule, place = self.setup.match, self.place.at("match")
+        if rule is None:
+            return None
+        by = tuple(dict.fromkeys(rule.by))
+        checks.check_match(self.setup, by, self.module, place)
+        for name in by:
+            if name in mapper.fields and self._always_blank(mapper.fields[name]):
+                message = f"{name} is blank in every row, so no row can match a record."
+                place.warn("MATCH_COLUMN_BLANK", message, "Check its column, or match by another field.")
+        return Match(by, rule.found, rule.missing)
+
+    def _always_blank(self, read: ReadColumn) -> bool:
+        def is_blank(chunk: Chunk) -> bool:
+            values, faults = read(chunk)
+            return not faults and values.count(None) == len(values)
+
+        return is_blank(self.table.sample) and all(map(is_blank, self.table.scan()))
+
+    def _update_guard(self) -> UpdateGuard | None:
+        text, place = self.setup.update_if, self.place.at("update_if")
+        formula = text and compile_formula(text, self.table, place, "`update_if`", record=self.module)
+        if not formula:
+            return None
+
+        def allows(chunk: Chunk, at: int, record: Values) -> bool | Fault:
+            verdict: bool | Fault = formula.results(chunk.take([at]), record)[0]
+            return verdict
+
+        return UpdateGuard(formula.record_fields, allows)

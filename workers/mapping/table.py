@@ -1,0 +1,126 @@
+"""A stored table, as one file of a setup sees it."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from domain.formats import FormatHints, Reader, decide_format
+from msgspec.structs import asdict
+
+from domain.errors import BadInput
+from domain.faults import Fault
+from domain.fields import Field, Value
+from domain.setup.findings import Place
+from domain.setup.headers import Headers
+from domain.setup.model import FileSetup, Format
+from domain.sheet import Chunk, Layout
+
+# A value for each row of a chunk, None where it is blank or has a fault, and the faults by place.
+Column: TypeAlias = tuple[list[Value], dict[int, Fault]]
+ReadColumn: TypeAlias = Callable[[Chunk], Column]
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    name: str
+    layout: Layout
+    # Starts again from the first chunk on each call.
+    chunks: Callable[[], Iterator[Chunk]]
+
+
+class Table:
+    def __init__(self, stored: StoredTable, setup: FileSetup, time_zone: str | None, place: Place) -> None:
+        self.stored = stored
+        self.headers = Headers(stored.layout.headers)
+        self.excluded = frozenset(setup.exclude)
+        self.totals = frozenset(() if setup.keep_totals else stored.layout.totals_rows)
+        self._file_format = {"time_zone": time_zone} | _given(setup.formats)
+        self._column_formats = {
+            column: _given(each)
+            for name, each in setup.formats.columns.items()
+            if (column := self.headers.find(name, place.at("formats", "columns", name))) is not None
+        }
+        self.edits = {
+            row: self._by_column(cells, place.at("edits", row)) for row, cells in setup.edits.items()
+        }
+
+    def _by_column(self, cells: dict[str, str], place: Place) -> dict[int, str]:
+        found = {self.headers.find(name, place.at(name)): text for name, text in cells.items()}
+        return {column: text for column, text in found.items() if column is not None}
+
+    def edited(self, chunk: Chunk) -> Chunk:
+        rows = self.edits and self.edits.keys() & chunk.rows
+        if not rows:
+            return chunk
+        columns = [list(cells) for cells in chunk.columns]
+        for row in rows:
+            for column, text in self.edits[row].items():
+                columns[column][bisect_left(chunk.rows, row)] = text
+        return Chunk(chunk.rows, columns)
+
+    def scan(self) -> Iterator[Chunk]:
+        """The edited rows, less excluded and totals rows: the evidence for what a column holds."""
+        ignored = self.excluded | self.totals
+        for chunk in self.stored.chunks():
+            yield without(self.edited(chunk), ignored)
+
+    @cached_property
+    def sample(self) -> Chunk:
+        first = next(self.scan(), None) or Chunk([], [[] for _ in self.headers.names])
+        return first.take(range(min(20, len(first.rows))))
+
+    def hints(self, column: int | None = None, **overrides: str) -> FormatHints:
+        own = {} if column is None else self._column_formats.get(column, {})
+        return FormatHints(**self._file_format | own | overrides)  # type: ignore[arg-type]
+
+    def decide(
+        self,
+        field: Field,
+        name: str,
+        cells: Callable[[], Iterable[list[str]]],
+        hints: FormatHints,
+        place: Place,
+        *,
+        typed: bool = False,
+    ) -> Reader | None:
+        try:
+            return decide_format(field, name, cells, hints, typed, self.stored.layout.dates_from_1904)
+        except BadInput as refusal:
+            message, _, remedy = refusal.message.rpartition(". ")
+            place.error(refusal.code, f"{message}." if message else remedy, remedy if message else "")
+            return None
+
+    def reader(self, column: int, field: Field, place: Place) -> ReadColumn | None:
+        """Reads the column's cells, as they are, into the field's type."""
+        reader = self.decide(
+            field,
+            self.headers.name_for(column),
+            lambda: (chunk.columns[column] for chunk in self.scan()),
+            self.hints(column),
+            place,
+            typed=column in self.stored.layout.typed_columns,
+        )
+        return None if reader is None else lambda chunk: reader.read(chunk.columns[column])
+
+    def keys(self, names: Iterable[str], place: Place) -> Callable[[Chunk], list[str]]:
+        """Each row's cells in these columns as one text, blind to case and outer spaces; "" if all blank."""
+        found = [self.headers.find(name, place) for name in names]
+        columns = [column for column in found if column is not None]
+
+        def keys_of(chunk: Chunk) -> list[str]:
+            parts = [map(str.casefold, map(str.strip, chunk.columns[column])) for column in columns]
+            return [key.rstrip("\0") for key in map("\0".join, zip(*parts, strict=True))]
+
+        return keys_of
+
+
+def without(chunk: Chunk, rows: frozenset[int] | set[int]) -> Chunk:
+    if not rows or rows.isdisjoint(chunk.rows):
+        return chunk
+    return chunk.take([at for at, row in enumerate(chunk.rows) if row not in rows])
+
+
+def _given(formats: Format) -> dict[str, str]:
+    return {key: value for key, value in asdict(formats).items() if isinstance(value, str)}
