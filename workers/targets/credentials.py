@@ -1,8 +1,7 @@
 """How a request proves who sends it: a fixed secret, or an OAuth token that all workers share."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 from urllib.parse import urlencode
 
@@ -27,12 +26,12 @@ class Credentials(Protocol):
 
 @dataclass(frozen=True)
 class FixedToken:
-    read: Callable[[], str]
+    secret: str = field(repr=False)
     header: str = "Authorization"
     prefix: str = "Bearer "
 
     def token(self) -> str:
-        return self.read()
+        return self.secret
 
     def headers(self, token: str) -> dict[str, str]:
         return {self.header: self.prefix + token} if token else {}

@@ -99,3 +99,19 @@ def readable(module: Module, names: Iterable[str]) -> list[str]:
 
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def chunks_by_size(
+    texts: Iterable[str], room: int, *, gap: int, most: int | None = None
+) -> Iterator[list[str]]:
+    """Lists that fill at most `room` characters when each text takes `gap` more than its length."""
+    chunk: list[str] = []
+    used = 0
+    for text in texts:
+        if chunk and (used + len(text) + gap > room or len(chunk) == most):
+            yield chunk
+            chunk, used = [], 0
+        chunk.append(text)
+        used += len(text) + gap
+    if chunk:
+        yield chunk

@@ -1,0 +1,68 @@
+"""A CSV file as a target. The ledger holds its records, so a write only has to be accepted."""
+
+import re
+from collections.abc import Callable
+from typing import BinaryIO, Protocol
+from uuid import uuid4
+
+from domain.exchange import Request
+from domain.fields import Module
+from workers.targets.base import Batch, Limits, Reply, Usage
+from workers.targets.lacking import InsertOnly
+from workers.targets.values import encode
+
+
+class Destination(Protocol):
+    def check(self) -> None: ...
+
+    def put(self, name: str, draft_name: str, content: BinaryIO) -> str:
+        """Write under `draft_name`, then rename. Gives where the file is."""
+
+
+class CsvFile(InsertOnly):
+    limits = Limits(1000, requests_at_once=1, values_per_search=1, landing_seconds=0, repeats_safely=True)
+
+    def __init__(self, file_name: str, destination: Destination | None, now: Callable[[], float]) -> None:
+        self.usage = Usage()
+        self._file_name = file_name
+        self._destination = destination
+        self._now = now
+
+    def check(self) -> None:
+        if self._destination:
+            self._destination.check()
+
+    def latest_time(self) -> float:
+        return float(int(self._now()))
+
+    def describe(self, module: str) -> Module:
+        return Module(module, module, {}, takes_any_field=True)
+
+    def write_credits(self, records: int) -> int:
+        return 0
+
+    def prepare(self, batch: Batch) -> Request:
+        body = encode({"records": batch.records})
+        return Request("APPEND", f"csv:{batch.module.name}", body, records_at="/records")
+
+    def send(self, batch: Batch, request: Request, timeout: float) -> Reply:
+        return Reply([""] * len(batch.records))
+
+    def file_name(self, module: str, run_id: str) -> str:
+        return _plain(self._file_name.format(module=module[:60], run=run_id))
+
+    def deliver(self, name: str, content: BinaryIO) -> str | None:
+        # The draft is hidden and has another ending, so that nothing watching the folder takes it.
+        return (
+            self._destination.put(_plain(name), f".{uuid4().hex}.part", content)
+            if self._destination
+            else None
+        )
+
+    def close(self) -> None:
+        """Nothing stays open between deliveries."""
+
+
+def _plain(name: str) -> str:
+    """A name that cannot lead out of its folder."""
+    return re.sub(r"^\.|[^\w .-]", "_", name)

@@ -1,0 +1,39 @@
+"""HubSpot, through its CRM API: v3 objects and v4 associations."""
+
+from domain.errors import BadInput
+from workers.targets.base import Target
+from workers.targets.credentials import Credentials, FixedToken, OAuth
+from workers.targets.hubspot.target import HubSpot
+from workers.targets.kind import Secret, Surroundings
+from workers.targets.remote import RemoteSettings
+from workers.targets.wire import Wire
+
+_OAUTH_SECRETS = {"client_id", "client_secret", "refresh_token"}
+_ADVICE = "Check the client id, client secret and refresh token, and that the app is still installed."
+
+
+class Settings(RemoteSettings, frozen=True, kw_only=True):
+    def secrets(self) -> list[Secret]:
+        return [
+            Secret("token", "Private app token (leave empty to use OAuth)", optional=True),
+            Secret("client_id", "OAuth client id (leave empty if you gave a token)", optional=True),
+            Secret("client_secret", "OAuth client secret", optional=True),
+            Secret("refresh_token", "OAuth refresh token", optional=True),
+        ]
+
+    def check_secrets(self, secrets: dict[str, str]) -> None:
+        if "token" not in secrets and not secrets.keys() >= _OAUTH_SECRETS:
+            needs = "a token, or a client_id, client_secret and refresh_token"
+            raise BadInput("BAD_SECRETS", f"A hubspot connection needs {needs}.")
+
+    def open(self, surroundings: Surroundings) -> Target:
+        wire = Wire("HubSpot", surroundings)
+        base = self.origin("https://api.hubapi.com")
+        credentials: Credentials
+        if token := surroundings.store.read().get("token"):
+            credentials = FixedToken(token)
+        else:
+            credentials = OAuth(
+                wire, surroundings.store, f"{base}/oauth/v3/token", scheme="Bearer", advice=_ADVICE
+            )
+        return HubSpot(wire, credentials, base, self.requests_at_once)

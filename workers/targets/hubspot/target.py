@@ -1,0 +1,142 @@
+"""HubSpot as a target."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+
+from msgspec import Struct
+
+from domain.exchange import Operation, Request
+from domain.fields import Abilities, Field, FieldType, Module, Value
+from workers.targets.base import Batch, Limits, Record, Reply, TargetError, Trouble
+from workers.targets.credentials import Credentials
+from workers.targets.hubspot import answers, metadata, writes
+from workers.targets.hubspot.notes import note_in
+from workers.targets.hubspot.objects import PER_BATCH, Object, Objects, created
+from workers.targets.hubspot.relinking import Relinking
+from workers.targets.hubspot.unindexed import LAG_SECONDS, Unindexed
+from workers.targets.lacking import NoSubforms
+from workers.targets.remote import Remote
+from workers.targets.values import as_text, chunks, chunks_by_size, encode
+from workers.targets.wire import Answer, Wire
+
+# A search's body may be limited to 3,000 characters, of which the rest needs about 400.
+_ROOM_FOR_VALUES = 2500
+_NOT_THROUGH_THE_API = ("CRM_UI", "FORM", "IMPORT")
+_LOCKED_SECONDS = 2.0
+
+
+class _Account(Struct, rename="camel"):
+    time_zone: str | None = None
+
+
+class HubSpot(Remote, NoSubforms):
+    abilities = Abilities()
+
+    def __init__(self, wire: Wire, credentials: Credentials, base: str, at_once: int) -> None:
+        super().__init__(wire, credentials)
+        self.limits = Limits(PER_BATCH, at_once, PER_BATCH, landing_seconds=180)
+        self._base = base
+        self._objects = Objects(self, base)
+        self._unindexed = Unindexed(self._objects, wire)
+
+    def check(self) -> str | None:
+        return self.read(f"{self._base}/account-info/v3/details", _Account).time_zone
+
+    def module_names(self) -> list[str]:
+        return list(metadata.LINKS)
+
+    def describe(self, module: str) -> Module:
+        if module not in metadata.LINKS:
+            message = f"HubSpot has no module {module!r}; use {', '.join(metadata.LINKS)}."
+            raise TargetError(Trouble.REFUSED, message, code="INVALID_MODULE")
+        return metadata.module_of(
+            module, self.read(f"{self._base}/crm/v3/properties/{module}", metadata.Properties)
+        )
+
+    def search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> list[Record]:
+        field = module.field(by)
+        texts = list(dict.fromkeys(_search_text(field, value) for value in values if as_text(value)))
+        if field.unique or not texts:
+            return self._objects.records(module, by, texts, [by, *select])
+        ids = self._unindexed.ids_with(module, by, values)
+        for chunk in chunks_by_size(texts, _ROOM_FOR_VALUES, gap=3, most=PER_BATCH):
+            test = {"propertyName": by, "operator": "IN", "values": chunk}
+            ids += [found.id for found in self._objects.indexed(module.name, test)]
+        # Read again, since the index also lags behind changes and deletions.
+        return self._objects.records(module, "id", sorted(ids, key=int), [by, *select])
+
+    def created_since(self, module: Module, since: float, select: Sequence[str]) -> Iterator[Record]:
+        # Both ways, so that a record is missed only if the index lags and its id is out of order too.
+        _, older = self._objects.created_before(module.name, since - LAG_SECONDS)
+        indexed = self._objects.indexed(module.name, created("GTE", since))
+        newest = self._objects.listed(module.name, "hs_object_source", after=older)
+        ids = sorted({found.id for found in chain(indexed, newest) if _may_be_ours(found, since)}, key=int)
+        unread = set(ids)
+        for chunk in chunks(ids, PER_BATCH):
+            records = self._objects.records(module, "id", chunk, select)
+            unread -= {record.id for record in records}
+            yield from records
+        read = set(ids) - unread
+        for id_ in sorted(unread | self._deleted(module.name, since) - read):
+            yield Record(id_, {}, unreadable=True)
+
+    def notes_since(self, module: Module, parent_id: str, since: float) -> list[Record]:
+        ids = [note for _, note in self._objects.linked(module.name, "notes", [parent_id])]
+        notes = [
+            Record(found.id, note_in(found.properties.get("hs_note_body") or ""))
+            for found in self._objects.read("notes", "id", ids, ["hs_note_body", "hs_object_source"])
+            if _may_be_ours(found, since)
+        ]
+        # Deleting a note, or its record, also removes the link that says whose it was.
+        hidden = self._deleted("notes", since) - {note.id for note in notes}
+        if not self._objects.records(module, "id", [parent_id], []):
+            hidden.add(parent_id)
+        return notes + [Record(id_, {}, unreadable=True) for id_ in sorted(hidden)]
+
+    def prepare(self, batch: Batch) -> Request:
+        kind = "notes" if batch.operation is Operation.NOTE else batch.module.name
+        action = "/batch/update" if batch.operation is Operation.UPDATE else "/batch/create"
+        body = encode({"inputs": writes.inputs_for(batch, self.wire.now())})
+        return Request("POST", self._objects.url(kind, action), body, records_at="/inputs")
+
+    def send(self, batch: Batch, request: Request, timeout: float) -> Reply:
+        deadline = self.wire.now() + timeout
+        reply = super().send(batch, request, timeout)
+        if batch.operation is not Operation.NOTE:
+            self._unindexed.written(batch, reply.record_ids)
+        if batch.operation is Operation.UPDATE:
+            Relinking(self, self._objects, batch, reply, deadline).run()
+        return reply
+
+    def verdicts(self, batch: Batch, answer: Answer) -> Reply | None:
+        return answers.reply_to(batch, answer)
+
+    def trouble(self, answer: Answer) -> TargetError:
+        body = answer.object()
+        policy = str(body.get("policyName") or "")
+        trouble = {423: Trouble.SLOW_DOWN, 477: Trouble.OUTAGE}.get(answer.status)
+        words = str(body.get("message") or "")
+        if answer.status == 429 and (policy or "secondly" in words):
+            trouble = Trouble.CREDITS_USED_UP if policy == "DAILY" else Trouble.SLOW_DOWN
+        error = self.error(answer, words, policy or str(body.get("category") or ""), trouble)
+        if answer.status == 423:
+            error.retry_after = max(error.retry_after or 0, _LOCKED_SECONDS)
+        return error
+
+    def _deleted(self, kind: str, since: float) -> set[str]:
+        archived = self._objects.listed(kind, "hs_object_source", archived=True)
+        return {found.id for found in archived if _may_be_ours(found, since)}
+
+
+def _may_be_ours(found: Object, since: float) -> bool:
+    source = found.properties.get("hs_object_source")
+    return found.created_at.timestamp() >= int(since) and source not in _NOT_THROUGH_THE_API
+
+
+def _search_text(field: Field, value: Value) -> str:
+    text = as_text(value)
+    if field.type in (FieldType.DATE, FieldType.DATETIME):
+        moment = datetime.fromisoformat(text)
+        return str(round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000))
+    return text if field.case_sensitive else text.lower()

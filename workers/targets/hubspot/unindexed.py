@@ -1,0 +1,84 @@
+"""The records that HubSpot's search may not show yet: the newest by id, and those we have just written."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from domain.fields import Field, Module, Value
+from workers.targets.base import Batch
+from workers.targets.hubspot.metadata import READ_FROM_HUBSPOT
+from workers.targets.hubspot.objects import Objects
+from workers.targets.values import records_of
+from workers.targets.wire import Wire
+
+# No bound is published; this is four times the longest lag reported.
+LAG_SECONDS = 120
+# So few records are listed whole, which also finds values that others have just changed.
+_FEW = 1000
+
+
+@dataclass
+class _Watch:
+    """The ids seen with each value of one field. They may be stale, so each is read again before use."""
+
+    by: Field
+    ids: dict[object, set[str]] = field(default_factory=dict)
+    listed_to: int | None = None
+    listing: threading.Lock = field(default_factory=threading.Lock)
+
+    def note(self, id_: str | None, value: Value) -> None:
+        if id_ and value is not None:
+            self.ids.setdefault(self.by.searched(value), set()).add(id_)
+
+    def note_all(self, batch: Batch, ids: Sequence[str | None]) -> None:
+        for id_, record in zip(ids, batch.records, strict=True):
+            self.note(id_, record.get(self.by.name))
+
+
+class Unindexed:
+    def __init__(self, objects: Objects, wire: Wire) -> None:
+        self._objects = objects
+        self._wire = wire
+        self._lock = threading.Lock()
+        self._watches: dict[str, dict[str, _Watch]] = {}
+        # Kept for the fields that nobody has searched by yet.
+        self._updates: deque[tuple[float, Batch]] = deque()
+
+    def written(self, batch: Batch, created_ids: Sequence[str | None]) -> None:
+        with self._lock:
+            for watch in self._watches.get(batch.module.name, {}).values():
+                watch.note_all(batch, batch.record_ids or created_ids)
+            if batch.record_ids:
+                self._updates.append((self._wire.now(), batch))
+            while self._updates and self._updates[0][0] < self._wire.now() - LAG_SECONDS:
+                self._updates.popleft()
+
+    def ids_with(self, module: Module, by: str, values: Iterable[Value]) -> list[str]:
+        watch = self._watch(module, by)
+        with watch.listing:
+            self._catch_up(module, watch)
+        with self._lock:
+            return [id_ for value in values for id_ in watch.ids.get(watch.by.searched(value), ())]
+
+    def _watch(self, module: Module, by: str) -> _Watch:
+        with self._lock:
+            watches = self._watches.setdefault(module.name, {})
+            if by not in watches:
+                watches[by] = _Watch(module.field(by))
+                for _, batch in self._updates:
+                    if batch.module.name == module.name:
+                        watches[by].note_all(batch, batch.record_ids)
+            return watches[by]
+
+    def _catch_up(self, module: Module, watch: _Watch) -> None:
+        name = watch.by.name
+        if watch.listed_to is None:
+            count, highest = self._objects.created_before(module.name, self._wire.latest_time - LAG_SECONDS)
+            watch.listed_to = highest if count > _FEW else 0
+        # Progress is kept as it is made, so that a rate limit does not send the next try back to the start.
+        for found in self._objects.listed(module.name, name, after=watch.listed_to):
+            [record] = records_of([found.properties | {"id": found.id}], module, [name], READ_FROM_HUBSPOT)
+            with self._lock:
+                watch.note(found.id, record.values.get(name))
+            watch.listed_to = int(found.id)

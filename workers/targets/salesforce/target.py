@@ -1,0 +1,152 @@
+"""Salesforce as a target."""
+
+from collections.abc import Callable, Iterator, Sequence
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from domain.exchange import Request
+from domain.fields import Abilities, Field, FieldType, Module, Value
+from workers.targets.base import Batch, Limits, Record, Reply, TargetError, Trouble
+from workers.targets.credentials import OAuth
+from workers.targets.lacking import NoSubforms
+from workers.targets.remote import Remote
+from workers.targets.salesforce import metadata, soql, writes
+from workers.targets.values import Row, as_text, iso_instant, readable, records_of
+from workers.targets.wire import Answer, Wire
+
+_API = "/services/data/v62.0"
+# A call may run for ten minutes after we have stopped waiting for it.
+_LANDING_SECONDS = 11 * 60
+# About as many e-mail addresses as one URL holds.
+_VALUES_PER_SEARCH = 400
+
+
+class _Page(Struct, rename="camel"):
+    done: bool
+    records: list[Row]
+    next_records_url: str | None = None
+
+
+class Salesforce(Remote, NoSubforms):
+    abilities = Abilities()
+
+    def __init__(self, wire: Wire, oauth: OAuth, instance_url: Callable[[], str], at_once: int) -> None:
+        super().__init__(wire, oauth)
+        self.limits = Limits(200, at_once, _VALUES_PER_SEARCH, _LANDING_SECONDS)
+        self._oauth = oauth
+        self._instance_url = instance_url
+
+    def check(self) -> str | None:
+        if user := self._user():
+            try:
+                query = soql.encoded(f"SELECT Id, TimeZoneSidKey FROM User WHERE Id = '{user}'")
+                return next((row.get("TimeZoneSidKey") for rows in self._pages(query) for row in rows), None)
+            except TargetError as error:
+                # An integration user may be barred from reading users, and still do everything else.
+                if error.trouble is not Trouble.REFUSED:
+                    raise
+        self.module_names()
+        return None
+
+    def module_names(self) -> list[str]:
+        objects = self.read(self._url("sobjects"), metadata.Objects).sobjects
+        return [listed.name for listed in objects if listed.queryable]
+
+    def describe(self, module: str) -> Module:
+        url = self._url(f"sobjects/{quote(module, safe='')}/describe")
+        return metadata.module_of(self.read(url, metadata.Description))
+
+    def search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> list[Record]:
+        field = module.field(by)
+        start = _select(module, [by, *select])
+        if module.name == "Lead" and "IsConverted" in module.fields:
+            start += " IsConverted = false AND"
+        pages = (rows for query in soql.queries_in(start, field, values) for rows in self._pages(query))
+        found = records_of(
+            list({row["id"]: row for rows in pages for row in rows}.values()), module, {by, *select}
+        )
+        return _as_asked(found, field, values) if field.type in (FieldType.ID, FieldType.LOOKUP) else found
+
+    def created_since(self, module: Module, since: float, select: Sequence[str]) -> Iterator[Record]:
+        for rows in self._pages(soql.encoded(f"{_select(module, select)} {self._ours(since)}"), "queryAll"):
+            yield from records_of(rows, module, select)
+
+    def notes_since(self, module: Module, parent_id: str, since: float) -> list[Record]:
+        parent = soql.quoted(soql.long_id(parent_id) or parent_id)
+        query = f"SELECT Id, Title, Body FROM Note WHERE ParentId = {parent} AND {self._ours(since)}"
+        notes = [
+            Record(row["id"], {"title": _title(row.get("Title")), "content": row.get("Body")})
+            for rows in self._pages(soql.encoded(query), "queryAll")
+            for row in rows
+        ]
+        # Converting a lead, or merging a record, moves its notes to another.
+        moved = not self.search(module, "id", [parent_id], [])
+        return [*notes, Record(parent_id, {}, unreadable=True)] if moved and not notes else notes
+
+    def prepare(self, batch: Batch) -> Request:
+        return writes.request_for(batch, f"{self._instance_url()}{_API}/composite/sobjects")
+
+    def verdicts(self, batch: Batch, answer: Answer) -> Reply | None:
+        return writes.reply_to(batch, answer)
+
+    def trouble(self, answer: Answer) -> TargetError:
+        error = writes.request_error(answer)
+        trouble = None
+        if error.code == "REQUEST_LIMIT_EXCEEDED":
+            trouble = _which_limit(error.message)
+        elif error.code in ("QUERY_TIMEOUT", "UNABLE_TO_LOCK_ROW"):
+            trouble = Trouble.OUTAGE
+        return self.error(answer, error.message, error.code, trouble)
+
+    def _url(self, path: str) -> str:
+        # The first token reply says which host the organisation is on.
+        self._oauth.token()
+        return f"{self._instance_url()}{_API}/{path}"
+
+    def _pages(self, query: str, resource: str = "query") -> Iterator[list[Row]]:
+        url = self._url(f"{resource}?q={query}")
+        while True:
+            page = self.read(url, _Page)
+            for row in page.records:
+                row["id"] = row.get("Id")
+            yield page.records
+            if page.done:
+                return
+            if not (page.next_records_url or "").startswith("/"):
+                raise TargetError(Trouble.OUTAGE, "Salesforce gave only part of a query's result.")
+            url = f"{self._instance_url()}{page.next_records_url}"
+
+    def _user(self) -> str | None:
+        self._oauth.token()
+        return soql.long_id(self._oauth.issued_with_token("id").rpartition("/")[2])
+
+    def _ours(self, since: float) -> str:
+        user = self._user()
+        return f"CreatedDate >= {iso_instant(since)}" + (f" AND CreatedById = '{user}'" if user else "")
+
+
+def _select(module: Module, names: Sequence[str]) -> str:
+    return f"SELECT {', '.join(['Id', *readable(module, names)])} FROM {module.name} WHERE"
+
+
+def _as_asked(found: list[Record], field: Field, values: Sequence[Value]) -> list[Record]:
+    """Each record with the id spelled as it was asked for, so that the caller recognises it."""
+    spellings: dict[object, list[str]] = {}
+    for text in dict.fromkeys(map(as_text, values)):
+        spellings.setdefault(soql.long_id(text), []).append(text)
+    return [
+        Record(record.id, record.values | {field.name: text})
+        for record in found
+        for text in spellings.get(record.values.get(field.name), ())
+    ]
+
+
+def _title(title: str | None) -> str | None:
+    return None if title == writes.UNTITLED else title
+
+
+def _which_limit(words: str) -> Trouble:
+    if "Concurrent" in words:
+        return Trouble.SLOW_DOWN
+    return Trouble.CREDITS_USED_UP if "TotalRequests" in words else Trouble.LIMITED
