@@ -9,11 +9,13 @@ from typing import BinaryIO
 from domain.errors import BadInput
 from domain.sheet import COLUMN_LIMIT, ROW_LIMIT, Chunk, Layout, ReadOptions
 from workers.sources.grid import Grid, empty_file, too_many_columns, too_many_rows, unreadable
-from workers.sources.header import HEAD_ROWS, Header, find_header, no_such_header
+from workers.sources.header import HEAD_ROWS, Header, find_header, no_such_header, rows_needed
 from workers.sources.records import Dialect, batches, loose_rows, open_quote
 from workers.sources.text import NOT_TEXT, count_lines, find_encoding, open_text
 
 DELIMITERS = ",;\t|"
+# More NUL characters than this near the start mean that the file is not text.
+STRAY_NULS = 4
 
 _sep_line = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE).fullmatch
 _is_document = re.compile(
@@ -29,12 +31,13 @@ class DelimitedFile:
         self._line_count = count_lines(data, name)
         self._encoding = options.encoding or find_encoding(data, name)
         with open_text(data, name, self._encoding) as text:
-            sep_line = _sep_line(text.readline())
-            opening = text.seek(0) or text.read(4096)
-        if "\0" in opening:
+            first_line = text.readline()
+            opening = first_line + text.read(4096)
+        if "\0" in first_line or opening.count("\0") > STRAY_NULS:
             raise unreadable(name, NOT_TEXT)
         if _is_document(opening):
             raise unreadable(name, "it is a PDF, HTML, XML or JSON document. Save its table as CSV or .xlsx")
+        sep_line = _sep_line(first_line)
         self._declared = sep_line[1] if sep_line else None
 
     def grid(self, known: Collection[str]) -> Grid:
@@ -75,14 +78,14 @@ class DelimitedFile:
             if header:
                 trials.append((_fit(header, rows), dialect, header))
             elif not trials:
-                raise empty_file(self._name) if named_row is None else no_such_header(self._name, named_row)
+                if named_row is None and self._line_count <= HEAD_ROWS:
+                    raise empty_file(self._name)
+                raise no_such_header(self._name, 1 if named_row is None else named_row)
         return max(trials, key=lambda trial: trial[0])[1:]
 
     def _head(self, dialect: Dialect) -> list[list[str]]:
         with self._lines() as lines:
-            return loose_rows(
-                lines, dialect, min(max(self._options.header_row or 0, 0), ROW_LIMIT) + HEAD_ROWS
-            )
+            return loose_rows(lines, dialect, rows_needed(self._options.header_row))
 
     def _batches(self, dialect: Dialect, header: Header) -> Iterator[tuple[int, list[list[str]]]]:
         with self._lines() as lines:
@@ -114,7 +117,8 @@ class DelimitedFile:
             named -= 1
         if "".join(cells[named:]).strip():
             message = (
-                f"Row {row} of {self._name} has {len(cells)} cells, but the header in row {header.row} has {width}. "
+                f"Row {row} of {self._name} has {len(cells)} cells, "
+                f"but the header in row {header.row} has {width}. "
                 f"Put quotation marks around any cell that holds {dialect.delimiter!r}, "
                 "or set delimiter or header_row in the setup."
             )

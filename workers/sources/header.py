@@ -9,6 +9,7 @@ from domain.errors import BadInput
 
 # How far down a header is looked for, unless the setup names its row.
 HEAD_ROWS = 100
+LOWEST_HEADER_ROW = 10_000
 
 _is_figure = re.compile(r"\s*[-+(]?[0-9][-0-9.,/: ]*").fullmatch
 
@@ -24,6 +25,10 @@ class _Line(NamedTuple):
     row: int
     cells: list[str]
     filled: list[int]
+
+
+def rows_needed(named_row: int | None) -> int:
+    return HEAD_ROWS + min(max(named_row or 0, 0), LOWEST_HEADER_ROW)
 
 
 def find_header(rows: Sequence[list[str]], known: Collection[str], named_row: int | None) -> Header | None:

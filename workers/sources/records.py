@@ -28,6 +28,7 @@ def loose_rows(lines: Iterable[str], dialect: Dialect, count: int) -> list[list[
             islice(csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=dialect.spaced), count)
         )
     except csv.Error:
+        # It stands for the row, which the strict reading will refuse by number.
         rows.append(["?"])
     return list(map(_unwrapped, rows))
 

@@ -2,12 +2,17 @@
 
 import codecs
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
 from workers.sources.grid import too_large, unreadable
 
+# In order of preference. The library's own ranking can put Windows-1252 first for UTF-8 that is full of "€".
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Nearly any bytes decode as Windows-1252, so only its result has to look like text.
+CP1252_MESS_ALLOWED = 0.3
 SAMPLE_BYTES = 16 * 1024
 LINE_LIMIT = 8 * 1024**2
 NOT_TEXT = (
@@ -19,8 +24,9 @@ NOT_TEXT = (
 def find_encoding(data: BinaryIO, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(_telling_sample(data), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    matches = from_bytes(_telling_sample(data), cp_isolation=ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > CP1252_MESS_ALLOWED):
         raise unreadable(name, NOT_TEXT)
     return match.encoding
 

@@ -56,8 +56,11 @@ def _is_totals(candidate: Row, above: list[Row], chunks: Callable[[], Iterable[C
     has_gap = any(not cell and all(other[place] for _, other in records) for place, cell in enumerate(cells))
     sums = (_rows_summed(cells[place], place, records, chunks) for place in figures)
     if words and _is_label(words[0]):
-        is_sparse = has_gap or (not figures and not all(cells))
-        return (len(words) == 1 and is_sparse) or any(count >= len(words) for count in sums)
+        if len(words) == 1 and (has_gap or not (figures or all(cells))):
+            return True
+        # Otherwise it is as full as a record, so its figures must follow the label and all add up.
+        follow = bool(figures) and figures[0] > cells.index(words[0])
+        return follow and all(count >= len(words) for count in sums)
     if not has_gap or not figures or len(words) > 1:
         return False
     return all(count >= (ROWS_BEYOND_CHANCE if words else 2) for count in sums)

@@ -1,9 +1,10 @@
 """Excel and OpenDocument workbooks."""
 
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, count, islice
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
@@ -18,13 +19,24 @@ from python_calamine import (
 )
 
 from domain.errors import BadInput
-from domain.sheet import CELL_LIMIT, CHUNK_ROWS, COLUMN_LIMIT, ROW_LIMIT, Chunk, Layout, ReadOptions
-from workers.sources.cells import TYPED, as_shown, as_texts
-from workers.sources.grid import Grid, cell_too_long, empty_file, too_many_columns, too_many_rows, unreadable
-from workers.sources.header import HEAD_ROWS, Header, find_header, no_such_header
+from domain.sheet import CHUNK_ROWS, COLUMN_LIMIT, ROW_LIMIT, Chunk, Layout, ReadOptions
+from workers.sources.cells import SheetColumn, as_text
+from workers.sources.grid import Grid, empty_file, too_large, too_many_columns, too_many_rows, unreadable
+from workers.sources.header import Header, find_header, no_such_header, rows_needed
 from workers.sources.package import Masks, Package
 
-_DAMAGE = (CalamineError, BadZipFile, ParseError, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+# What calamine, zipfile and the XML parser raise for a damaged file.
+_DAMAGE = (
+    CalamineError,
+    BadZipFile,
+    ParseError,
+    zlib.error,
+    EOFError,
+    LookupError,
+    OSError,
+    ValueError,
+    RuntimeError,
+)
 
 
 class Workbook:
@@ -46,7 +58,7 @@ class Workbook:
             masks = self._package.masks(sheet.name)
             from_1904 = self._package.dates_from_1904()
         layout = Layout(header.cells, header.row, sheet=sheet.name, dates_from_1904=from_1904)
-        return Grid(layout, lambda: self._chunks(sheet, layout, masks))
+        return Grid(layout, partial(self._chunks, sheet, layout, masks))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -58,6 +70,9 @@ class Workbook:
             # A panic in calamine is no Exception, and its class cannot be imported.
             if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
                 raise
+            if "Cell limit exceeded" in str(error):
+                excess = "has a sheet that spans more than 100 million cells"
+                raise too_large(self._name, excess, "Delete any stray cells far from the table") from None
             why = "it is damaged, or is not a workbook. Open it in a spreadsheet and save it as .xlsx or CSV"
             raise unreadable(self._name, why) from None
 
@@ -82,18 +97,19 @@ class Workbook:
 
     def _choose(
         self,
-        sheets: Iterator[CalamineSheet] | list[CalamineSheet],
+        sheets: Iterable[CalamineSheet],
         named_row: int | None,
         known: Collection[str],
     ) -> tuple[CalamineSheet, Header]:
         names: list[str] = []
         best: list[tuple[CalamineSheet, Header]] = []
         for sheet in sheets:
-            head = islice(_rows(sheet), min(max(named_row or 0, 0), ROW_LIMIT) + _top(sheet) + HEAD_ROWS)
+            head = islice(_rows(sheet), rows_needed(named_row or _top(sheet)))
             with self._reading():
-                header = find_header([as_texts(row, set(map(type, row))) for row in head], known, named_row)
+                header = find_header([list(map(as_text, row)) for row in head], known, named_row)
             if header:
                 names.append(sheet.name)
+                # Two are enough to show a tie, and each holds its cells in memory.
                 most = max([header.known, *(other.known for _, other in best)])
                 best = [pair for pair in [*best, (sheet, header)] if pair[1].known == most][:2]
         if not best:
@@ -111,29 +127,19 @@ class Workbook:
         return sheet, header
 
     def _chunks(self, sheet: CalamineSheet, layout: Layout, masks: Masks) -> Iterator[Chunk]:
-        width, first = len(layout.headers), layout.header_row + 1
         left = sheet.start[1] if sheet.start else 0
+        columns = [SheetColumn(self._name, masks.get(left + place, {})) for place in range(sheet.width)]
         rows = islice(_rows(sheet), layout.header_row, None)
-        while True:
+        for first in count(layout.header_row + 1, CHUNK_ROWS):
             with self._reading():
                 flat = list(chain.from_iterable(islice(rows, CHUNK_ROWS)))
             if not flat:
-                return
-            numbers = list(range(first, first + len(flat) // width))
-            columns = []
-            for place in range(width):
-                values = flat[place::width]
-                kinds = set(map(type, values))
-                if kinds & TYPED and place not in layout.typed_columns:
-                    layout.typed_columns.append(place)
-                texts = as_texts(values, kinds)
-                if left + place in masks:
-                    _apply(masks[left + place], numbers, values, texts)
-                if str in kinds and (longest := max(texts, key=len))[CELL_LIMIT:]:
-                    raise cell_too_long(self._name, numbers[texts.index(longest)])
-                columns.append(texts)
-            yield Chunk(numbers, columns)
-            first += len(numbers)
+                break
+            numbers = list(range(first, first + len(flat) // len(columns)))
+            yield Chunk(
+                numbers, [column.texts(numbers, flat[i :: len(columns)]) for i, column in enumerate(columns)]
+            )
+        layout.typed_columns[:] = [place for place, column in enumerate(columns) if column.is_typed]
 
 
 def _top(sheet: CalamineSheet) -> int:
@@ -143,9 +149,3 @@ def _top(sheet: CalamineSheet) -> int:
 def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     """From row 1, and from the first column that holds anything."""
     return sheet.iter_rows(preserve_errors=True) if sheet.start else iter([])
-
-
-def _apply(masks: dict[int, str], rows: list[int], values: list[Any], texts: list[str]) -> None:
-    for place, row in enumerate(rows):
-        if row in masks and type(values[place]) in (int, float):
-            texts[place] = as_shown(values[place], masks[row])

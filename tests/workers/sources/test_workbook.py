@@ -1,0 +1,140 @@
+import io
+import zipfile
+from datetime import date, datetime, time
+
+import pytest
+import xlsxwriter
+import xlwt
+
+from domain.errors import TooLarge
+from tests.support.tables import read, refusal
+from workers.sources import package, sheet_names
+
+LEADS = [["Name", "City"], ["Acme", "Paris"]]
+NOTES = [["Read me"], ["Exported in March"]]
+
+
+def workbook(sheets, at=(0, 0), hidden=(), **options):
+    """A cell is a value, or a value and its number format."""
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data, {"in_memory": True, **options}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            if name in hidden:
+                sheet.hide()
+            for row, cells in enumerate(rows, at[0]):
+                for column, cell in enumerate(cells, at[1]):
+                    value, code = cell if isinstance(cell, tuple) else (cell, "General")
+                    sheet.write(row, column, value, book.add_format({"num_format": code}))
+    return data.getvalue()
+
+
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_each_kind_of_cell_is_written_one_way(from_1904):
+    written = [
+        (12, "12"),
+        (0.1 + 0.2, "0.3"),
+        (1e-7, "0.0000001"),
+        (447911123456, "447911123456"),
+        (5725767000000123456, "5725767000000120000"),
+        ("5725767000000123456", "5725767000000123456"),
+        (" 007 ", " 007 "),
+        ((123, "00000"), "00123"),
+        ((1234567, r"00000\-0000"), "00123-4567"),
+        ((0.07, "0%"), "7%"),
+        ((1234.5, "#,##0"), "1234.5"),
+        (True, "TRUE"),
+        ((date(2026, 3, 14), "dd/mm/yyyy"), "2026-03-14"),
+        ((datetime(2026, 3, 14, 23, 30, 0, 999_000), "m/d/yy h:mm"), "2026-03-14T23:30:01"),
+        ((time(9, 15), "h:mm"), "09:15:00"),
+    ]
+    content = workbook(
+        {"Data": [["Value"], *([cell] for cell, _ in written)]}, at=(1, 2), date_1904=from_1904
+    )
+    layout, rows = read(content)
+    assert rows == {row: [text] for row, (_, text) in enumerate(written, 3)}
+    assert layout.dates_from_1904 is from_1904
+
+
+def test_a_spreadsheet_error_is_not_taken_for_a_blank():
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "Amount")
+        sheet.write_formula(1, 0, "=1/0", None, "#DIV/0!")
+    assert read(data.getvalue()).rows == {2: ["#DIV/0!"]}
+
+
+def test_rows_keep_their_numbers_and_typed_columns_their_places():
+    rows = [["Report"], [], ["Name", "", "Amount", "Mixed"], ["Acme", "", 5, 1], [], ["Beta", "", 6, "1.234"]]
+    layout, found = read(workbook({"Data": rows}, at=(2, 1)))
+    assert found == {6: ["Acme", "5", "1"], 8: ["Beta", "6", "1.234"]}
+    assert (layout.header_row, layout.sheet, layout.typed_columns) == (5, "Data", [1])
+
+
+def test_a_long_sheet_is_numbered_through_to_its_totals():
+    layout, rows = read(workbook({"Data": [["Name", "Amount"], *[["Acme", 2]] * 600, ["Total", 1200]]}))
+    assert (list(rows), layout.totals_rows) == (list(range(2, 603)), [602])
+
+
+def test_one_of_several_sheets_is_picked_by_name_or_by_its_headers():
+    content = workbook({"Notes": NOTES, "Empty": [], "Leads": LEADS, "Old": LEADS}, hidden=["Old"])
+    assert sheet_names(io.BytesIO(content), "leads.xlsx") == ["Notes", "Leads"]
+    assert read(content, ["name"]).layout.sheet == "Leads"
+    assert read(content, sheet="old").layout.sheet == "Old"
+    assert "Notes, Leads" in refusal(content).message
+    assert refusal(content, sheet="Deals").code == "SHEET_NOT_FOUND"
+
+
+def test_two_sheets_with_the_known_headers_are_not_chosen_between():
+    assert refusal(workbook({"March": LEADS, "April": LEADS}), ["Name"]).code == "SHEET_NOT_NAMED"
+
+
+def test_an_empty_or_damaged_workbook_is_refused():
+    assert refusal(workbook({"Data": []})).code == "FILE_EMPTY"
+    assert refusal(workbook({"Data": LEADS[:1]})).code == "NO_ROWS"
+    assert refusal(workbook({"Data": LEADS})[:-200]).code == "FILE_UNREADABLE"
+
+
+def test_a_workbook_that_unpacks_too_large_is_refused(monkeypatch):
+    monkeypatch.setattr(package, "SIZE_LIMIT", 1000)
+    assert isinstance(refusal(workbook({"Data": LEADS})), TooLarge)
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused():
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "Name")
+        sheet.write("XFD10000", "stray")
+    assert "stray cells" in refusal(data.getvalue()).message
+
+
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_an_xls_workbook_is_read(from_1904):
+    book, data = xlwt.Workbook(), io.BytesIO()
+    book.dates_1904 = from_1904
+    sheet = book.add_sheet("Data")
+    sheet.write(0, 0, "Closed")
+    sheet.write(1, 0, date(2026, 3, 14), xlwt.easyxf(num_format_str="dd/mm/yyyy"))
+    sheet.write(2, 0, 12)
+    book.save(data)
+    layout, rows = read(data.getvalue())
+    assert (rows, layout.dates_from_1904) == ({2: ["2026-03-14"], 3: ["12"]}, from_1904)
+
+
+def test_an_ods_workbook_is_read():
+    cells = [
+        '"string" office:string-value="Closed"',
+        '"date" office:date-value="2026-03-14"',
+        '"float" office:value="12"',
+    ]
+    rows = "".join(
+        f"<table:table-row><table:table-cell office:value-type={c}/></table:table-row>" for c in cells
+    )
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Data">{rows}</table:table>')
+    assert read(data.getvalue()).rows == {2: ["2026-03-14"], 3: ["12"]}
