@@ -5,10 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from api.sandbox.core import Sandbox
+from api.sandbox.hubspot.sandbox import HubSpotSandbox
+from api.sandbox.json_api import JsonApiSandbox
+from api.sandbox.salesforce.sandbox import SalesforceSandbox
 from api.sandbox.zoho.sandbox import ZohoSandbox
 
 KINDS: dict[str, Callable[[Callable[[], float]], Sandbox[Any]]] = {
     "zoho": ZohoSandbox,
+    "salesforce": SalesforceSandbox,
+    "hubspot": HubSpotSandbox,
+    "http": JsonApiSandbox,
 }
 
 

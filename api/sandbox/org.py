@@ -126,6 +126,11 @@ class Org(ABC, Generic[SwitchesT]):
         """Gives the id of the contact that it became."""
         raise ValueError("This kind of sandbox has no leads.")
 
+    def contact_from(self, leads: str, lead_id: str, contacts: str) -> str:
+        with self.moment():
+            values, fields = self.tables[leads].by_id[lead_id].values, self.tables[contacts].fields
+            return self.seed(contacts, [{name: values[name] for name in values if name in fields}])[0]
+
     def lock_record(self, record_id: str, locked: bool = True) -> None:
         with self.moment():
             (self.locked.add if locked else self.locked.discard)(record_id)

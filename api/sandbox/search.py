@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 from api.sandbox.store import Field, Record, Table
@@ -67,7 +68,7 @@ def _candidates(table: Table, condition: Condition) -> Sequence[int]:
     if isinstance(condition, Test):
         return everything if condition.negated else _narrowed(table, condition, everything)
     options = [_candidates(table, part) for part in condition.parts]
-    if condition.joiner == "or":
+    if condition.joiner == "or" and len(options) > 1:
         return everything if everything in options else sorted({each for part in options for each in part})
     spans = [everything, *(part for part in options if isinstance(part, range))]
     overlap = range(max(span.start for span in spans), min(span.stop for span in spans))
@@ -93,10 +94,17 @@ def _narrowed(table: Table, test: Test, everything: range) -> Sequence[int]:
 def _predicate(condition: Condition) -> Predicate:
     if isinstance(condition, Group):
         parts = [_predicate(part) for part in condition.parts]
-        combine = all if condition.joiner == "and" else any
-        return lambda record: combine(part(record) for part in parts)
+        return reduce(_both if condition.joiner == "and" else _either, parts) if parts else bool
     read, accepts, negated = condition.field.read, _accepts(condition), condition.negated
     return lambda record: accepts(read(record)) != negated
+
+
+def _both(first: Predicate, second: Predicate) -> Predicate:
+    return lambda record: first(record) and second(record)
+
+
+def _either(first: Predicate, second: Predicate) -> Predicate:
+    return lambda record: first(record) or second(record)
 
 
 def _accepts(test: Test) -> Callable[[Any], bool]:

@@ -29,6 +29,8 @@ class Parser(ABC):
     string_pattern: str
     # Three or more conditions must be bracketed in pairs.
     pairs_only = False
+    # Keywords that only the other dialect has.
+    other_words: tuple[str, ...] = ()
 
     def __init__(self, text: str) -> None:
         pattern = rf"{self.string_pattern}|[<>!]=|<>|[\w.$:+-]+|\S"
@@ -91,6 +93,8 @@ class Parser(ABC):
         def value() -> Any:
             return self.literal(field, self._next())
 
+        if word := self._take(*self.other_words):
+            raise self.syntax_error(word)
         if self._take("is"):
             negated = bool(self._take("not"))
             self._expect("null")

@@ -159,6 +159,16 @@ class Table:
                 if holders:
                     yield name, holders[0]
 
+    def claim(self, values: Values, claimed: set[tuple[str, str, Any]]) -> str | None:
+        """For a batch checked before it is saved: the unique field that an earlier record also sets."""
+        keys = [
+            (self.name, name, self.fields[name].key(values[name])) for name in self.unique if values.get(name)
+        ]
+        repeated = next((key[1] for key in keys if key in claimed), None)
+        if not repeated:
+            claimed.update(keys)
+        return repeated
+
     def missing(self, values: Values, own: Record | None) -> list[str]:
         """The required fields that a create leaves out, or that an update clears."""
         absent = True if own else None

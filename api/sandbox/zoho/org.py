@@ -57,12 +57,10 @@ class ZohoOrg(Sandbox[Switches]):
 
     def convert_lead(self, record_id: str) -> str:
         with self.moment() as now:
-            leads, contacts = self.tables["Leads"], self.tables["Contacts"]
-            lead = leads.by_id[record_id]
-            shared = {name: value for name, value in lead.values.items() if name in contacts.fields}
-            leads.update(lead, {"Converted__s": True}, now, self.other_user)
-            leads.hide(lead, "converted", now, self.other_user)
-            return contacts.insert(shared, now, self.other_user).id
+            leads = self.tables["Leads"]
+            self.edit("Leads", record_id, {"Converted__s": True})
+            leads.hide(leads.by_id[record_id], "converted", now, self.other_user)
+            return self.contact_from("Leads", record_id, "Contacts")
 
     def local_time(self, moment: float) -> str:
         return _local_time(int(moment), self.switches.time_zone)

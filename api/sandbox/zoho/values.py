@@ -43,7 +43,7 @@ def _text(field: Field, switches: Switches) -> Check:
     length, pattern, trims = field.length or 255, PATTERNS.get(field.type), switches.trims_text
     blank = None if switches.blank_text_is_null or field.required else ""
 
-    def check(value: Any) -> str | None:
+    def check(value: Any) -> Any:
         if type(value) is not str:
             raise invalid(expected_data_type=field.type)
         if trims:

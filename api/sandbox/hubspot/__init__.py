@@ -1,0 +1,1 @@
+"""HubSpot: version 3 of the objects API, and version 4 of associations."""

@@ -1,0 +1,62 @@
+"""The reads that see a write at once: by key, and the plain list in order of id."""
+
+from itertools import islice
+
+from api.sandbox.hubspot.errors import error, refusal
+from api.sandbox.hubspot.org import HubSpotOrg, inputs_of, listed
+from api.sandbox.hubspot.schema import sortable_id
+from api.sandbox.store import Record, Table
+from api.sandbox.wire import Json, Request, Response, reply
+
+LONGEST_PAGE = 100
+
+
+def batch(org: HubSpotOrg, request: Request) -> Response:
+    """Any miss makes it 207, with one error that lists them all."""
+    table, key = org.table(request.parts["type"]), request.json.get("idProperty")
+    found = {
+        str(sent.get("id")): _named(org, request, table, key, sent.get("id")) for sent in inputs_of(request)
+    }
+    show = org.shower(table, listed(request.json, "properties"))
+    records = {record.id: record for record in found.values() if record}
+    missed = [name for name, record in found.items() if not record]
+    errors = [error("OBJECT_NOT_FOUND", "Could not get some objects.", ids=missed)] if missed else []
+    return org.batch_reply(request, 200, [show(record) for record in records.values()], errors)
+
+
+def one(org: HubSpotOrg, request: Request) -> Response:
+    table = org.table(request.parts["type"])
+    if not (record := _named(org, request, table, request.query.get("idProperty"), request.parts["id"])):
+        raise refusal("OBJECT_NOT_FOUND", "Object not found.", 404)
+    return reply(200, org.shower(table, request.listed("properties"))(record))
+
+
+def listing(org: HubSpotOrg, request: Request) -> Response:
+    """`after` is the id that the page starts from."""
+    table, size = org.table(request.parts["type"]), request.number("limit", 10)
+    if size > LONGEST_PAGE:
+        raise refusal(
+            "VALIDATION_ERROR", f"You can only request at most {LONGEST_PAGE} objects in one request."
+        )
+    first = table.first_id_from(sortable_id(str(request.number("after", 0))))
+    state = "deleted" if _archived(request) else "live"
+    remaining = map(table.records.__getitem__, range(first, len(table.records)))
+    records = list(islice((record for record in remaining if record.state == state), size + 1))
+    answer: Json = {"results": list(map(org.shower(table, request.listed("properties")), records[:size]))}
+    if len(records) > size:
+        answer["paging"] = {"next": {"after": records[size].id}}
+    return reply(200, answer)
+
+
+def _archived(request: Request) -> bool:
+    return request.query.get("archived", "").lower() == "true"
+
+
+def _named(org: HubSpotOrg, request: Request, table: Table, key: object, value: object) -> Record | None:
+    if not _archived(request):
+        return org.keyed(table, key, value)
+    if key in table.unique:
+        held = [table.records[position] for position in table.positions(str(key), str(value))]
+    else:
+        held = [table.by_id[str(value)]] if str(value) in table.by_id else []
+    return next((record for record in held if record.state == "deleted"), None)

@@ -1,0 +1,1 @@
+"""Salesforce: the REST API, with sObject Collections."""

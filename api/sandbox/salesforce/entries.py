@@ -1,0 +1,96 @@
+"""One record of a write: reading its values, and the reasons to refuse it."""
+
+from dataclasses import dataclass
+
+from api.sandbox.salesforce.errors import Rejected, refusal
+from api.sandbox.salesforce.org import SalesforceOrg
+from api.sandbox.store import Record, Table, Values
+from api.sandbox.wire import Json
+
+NOT_VALUES = frozenset({"attributes", "id", "Id"})
+
+
+@dataclass(slots=True)
+class Entry:
+    table: Table
+    sent: Json
+    values: Values
+    own: Record | None = None
+    rejected: Rejected | None = None
+
+    @property
+    def own_id(self) -> str | None:
+        return self.own.id if self.own else None
+
+
+def read_values(org: SalesforceOrg, entry: Entry) -> None:
+    """Reads on past a refused value, since a later one may refuse the whole request."""
+    checks = org.checks(entry.table)
+    for name, value in entry.sent.items():
+        if name in NOT_VALUES:
+            continue
+        try:
+            if name not in checks:
+                name = _writable_name(org, entry.table, name)
+            entry.values[name] = None if value is None else checks[name](value)
+        except ValueError:
+            message = f"Cannot deserialize instance of {entry.table.fields[name].type} from value {value}"
+            if org.switches.bad_value_fails_request:
+                raise refusal("JSON_PARSER_ERROR", message) from None
+            entry.rejected = entry.rejected or Rejected("INVALID_TYPE_ON_FIELD_IN_RECORD", message, name)
+        except Rejected as rejected:
+            entry.rejected = entry.rejected or rejected
+
+
+def _writable_name(org: SalesforceOrg, table: Table, name: str) -> str:
+    field = org.field(table, name)
+    if field and not field.read_only:
+        return field.name
+    if field:
+        code, message = "INVALID_FIELD_FOR_INSERT_UPDATE", f"Unable to create/update fields: {name}."
+    else:
+        code, message = "INVALID_FIELD", f"No such column '{name}' on sobject of type {table.name}"
+    whole = org.switches.read_only_fails_request if field else org.switches.bad_value_fails_request
+    raise refusal(code, message) if whole else Rejected(code, message, name)
+
+
+def check(org: SalesforceOrg, entry: Entry) -> None:
+    table, values, own = entry.table, entry.values, entry.own
+    if own:
+        check_unlocked(org, own)
+        if own.values.get("IsConverted"):
+            raise Rejected("CANNOT_UPDATE_CONVERTED_LEAD", "cannot reference converted lead")
+    if missing := table.missing(values, own):
+        raise Rejected(
+            "REQUIRED_FIELD_MISSING", f"Required fields are missing: [{', '.join(missing)}]", *missing
+        )
+    for rule in table.broken_rules(values, own):
+        raise Rejected("FIELD_CUSTOM_VALIDATION_EXCEPTION", rule.message, *filter(None, [rule.field]))
+    for name, holder in table.clashes(values, own):
+        raise duplicate(name, holder.id[:15])
+
+
+def duplicate(name: str, holder: str) -> Rejected:
+    """The other record is named only in the text."""
+    return Rejected(
+        "DUPLICATE_VALUE", f"duplicate value found: {name} duplicates value on record with id: {holder}"
+    )
+
+
+def check_unlocked(org: SalesforceOrg, record: Record) -> None:
+    if record.id in org.locked:
+        raise Rejected(
+            "ENTITY_IS_LOCKED", "This record is locked. If you need to edit it, contact your admin."
+        )
+
+
+def check_duplicate_rule(entry: Entry, name: str) -> None:
+    value = entry.values.get(name)
+    if value is not None and any(record is not entry.own for record in entry.table.holding(name, value)):
+        raise Rejected("DUPLICATES_DETECTED", "Use one of these records?")
+
+
+def contend(org: SalesforceOrg) -> None:
+    org.records_written += 1
+    if org.switches.row_lock_every and org.records_written % org.switches.row_lock_every == 0:
+        raise Rejected("UNABLE_TO_LOCK_ROW", "unable to obtain exclusive access to this record or 1 records")

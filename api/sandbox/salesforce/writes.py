@@ -1,0 +1,176 @@
+"""sObject Collections: up to 200 records, answered in order, with HTTP 200 even when all of them fail."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+from api.sandbox.salesforce import schema
+from api.sandbox.salesforce.entries import (
+    Entry,
+    check,
+    check_duplicate_rule,
+    check_unlocked,
+    contend,
+    duplicate,
+    read_values,
+)
+from api.sandbox.salesforce.errors import Rejected, refusal
+from api.sandbox.salesforce.org import SalesforceOrg
+from api.sandbox.store import Table
+from api.sandbox.wire import Json, Request, Response, reply
+
+MOST_RECORDS = 200
+MOST_CHUNKS = 10
+WRITABLE = (*schema.PARENTS, "Note")
+DUPLICATE_HEADER = "sforce-duplicate-rule-header"
+ROLLED_BACK = Rejected(
+    "ALL_OR_NONE_OPERATION_ROLLED_BACK", "Record rolled back because not all records were valid"
+)
+
+
+def create(org: SalesforceOrg, request: Request) -> Response:
+    return reply(200, save(org, request, read(org, request.objects("records"))))
+
+
+def update(org: SalesforceOrg, request: Request) -> Response:
+    entries = read(org, request.objects("records"))
+    _try_each(entries, lambda entry: find_by_id(org, entry))
+    return reply(200, save(org, request, entries))
+
+
+def upsert(org: SalesforceOrg, request: Request) -> Response:
+    table = org.table(request.parts["object"])
+    key = org.field(table, request.parts["key"])
+    if not key or not schema.is_key(key):
+        raise refusal("NOT_FOUND", f"Provided external ID field does not exist: {request.parts['key']}", 404)
+    entries = read(org, request.objects("records"), table)
+    uses = Counter(key.key(entry.values.get(key.name)) for entry in entries)
+
+    def find_by_key(entry: Entry) -> None:
+        if (value := entry.values.get(key.name)) is None:
+            raise Rejected("MISSING_ARGUMENT", f"{key.name} not specified")
+        if uses[key.key(value)] > 1:
+            raise Rejected("DUPLICATE_VALUE", f"Duplicate external id specified: {value}", key.name)
+        if len(found := table.holding(key.name, value)) > 1:
+            raise Rejected("DUPLICATE_EXTERNAL_ID", f"{key.name}: more than one record found", key.name)
+        entry.own = found[0] if found else None
+
+    def find_if_named(entry: Entry) -> None:
+        if _sent_id(entry):
+            find_by_id(org, entry)
+
+    _try_each(entries, find_if_named if key.name == "Id" else find_by_key)
+    answers = zip(save(org, request, entries), entries, strict=True)
+    return reply(
+        200, [answer | {"created": answer["success"] and not entry.own} for answer, entry in answers]
+    )
+
+
+def delete(org: SalesforceOrg, request: Request) -> Response:
+    _check_size(named := request.listed("ids"))
+    return reply(200, [delete_one(org, record_id, request.now) for record_id in named])
+
+
+def delete_one(org: SalesforceOrg, record_id: str, now: float) -> Json:
+    try:
+        table, record = org.locate(record_id, "Id", WRITABLE)
+        check_unlocked(org, record)
+    except Rejected as rejected:
+        return _failure(org, rejected, record_id)
+    org.remove(table, record, now, org.user)
+    return {"id": record.id, "success": True, "errors": []}
+
+
+def read(org: SalesforceOrg, records: list[Json], table: Table | None = None) -> list[Entry]:
+    """All are read before any is saved, since one unreadable value refuses the whole request."""
+    _check_size(records)
+    entries = [Entry(table or _table_of(org, sent), sent, {}) for sent in records]
+    if len(list(groupby(entry.table for entry in entries))) > MOST_CHUNKS:
+        raise refusal(
+            "INVALID_OPERATION", f"Cannot have more than {MOST_CHUNKS} chunks in a single operation."
+        )
+    for entry in entries:
+        read_values(org, entry)
+    return entries
+
+
+def find_by_id(org: SalesforceOrg, entry: Entry) -> None:
+    if not (record_id := _sent_id(entry)):
+        raise Rejected("MISSING_ARGUMENT", "Id not specified in an update call")
+    entry.own = org.locate(record_id, "Id", [entry.table.name])[1]
+
+
+def save(org: SalesforceOrg, request: Request, entries: list[Entry]) -> list[Json]:
+    """Duplicate rules do not compare a batch's records with each other; unique fields do."""
+    switches = org.switches
+    if switches.duplicate_rule_on and "allowSave=true" not in request.headers.get(DUPLICATE_HEADER, ""):
+        _try_each(entries, lambda entry: check_duplicate_rule(entry, switches.duplicate_rule_on))
+    if request.json.get("allOrNone") is True and not _all_valid(org, entries):
+        return [_failure(org, entry.rejected or ROLLED_BACK, entry.own_id) for entry in entries]
+    assigns = switches.assignment_rule and request.headers.get("sforce-auto-assign", "").upper() != "FALSE"
+    answers = []
+    for entry in entries:
+        if assigns and entry.table.name == "Lead":
+            entry.values["OwnerId"] = org.other_user
+        answers.append(_save_one(org, entry, request.now, contends=request.json.get("allOrNone") is not True))
+    return answers
+
+
+def _save_one(org: SalesforceOrg, entry: Entry, now: float, contends: bool) -> Json:
+    if not (rejected := entry.rejected):
+        try:
+            check(org, entry)
+            if contends:
+                contend(org)
+            record = entry.table.save(entry.values, entry.own, now, org.user)
+            return {"id": record.id, "success": True, "errors": []}
+        except Rejected as found:
+            rejected = found
+    return _failure(org, rejected, entry.own_id)
+
+
+def _all_valid(org: SalesforceOrg, entries: list[Entry]) -> bool:
+    claimed: set[tuple[str, str, Any]] = set()
+
+    def check_with_others(entry: Entry) -> None:
+        check(org, entry)
+        contend(org)
+        if name := entry.table.claim(entry.values, claimed):
+            raise duplicate(name, "<unknown>")
+
+    _try_each(entries, check_with_others)
+    return not any(entry.rejected for entry in entries)
+
+
+def _try_each(entries: list[Entry], step: Callable[[Entry], None]) -> None:
+    for entry in entries:
+        try:
+            if not entry.rejected:
+                step(entry)
+        except Rejected as rejected:
+            entry.rejected = rejected
+
+
+def _failure(org: SalesforceOrg, rejected: Rejected, record_id: str | None) -> Json:
+    error = {"statusCode": rejected.code, "message": rejected.message, "fields": rejected.fields}
+    ids: dict[str, Json] = {"absent": {}, "null": {"id": None}, "set": {"id": record_id}}
+    return ids[org.switches.failed_id] | {"success": False, "errors": [error]}
+
+
+def _check_size(entries: Sequence[object]) -> None:
+    if len(entries) > MOST_RECORDS:
+        message = f"record limit reached. cannot submit more than {MOST_RECORDS} records into this call"
+        raise refusal("EXCEEDED_ID_LIMIT", message)
+
+
+def _sent_id(entry: Entry) -> object:
+    return entry.sent.get("id") or entry.sent.get("Id")
+
+
+def _table_of(org: SalesforceOrg, sent: Json) -> Table:
+    attributes = sent.get("attributes")
+    table = org.table(attributes.get("type") if isinstance(attributes, dict) else None)
+    if table.name not in WRITABLE:
+        raise refusal("INVALID_TYPE_FOR_OPERATION", f"entity type cannot be written: {table.name}")
+    return table
