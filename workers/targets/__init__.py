@@ -60,12 +60,13 @@ def establish(
     *,
     access: Access,
     transport: "httpx.BaseTransport | None" = None,
+    now: Callable[[], float] = time.time,
 ) -> ConnectionSpec:
     """Check the settings and prove the credentials. Gives the connection to save."""
     parsed = _parse(kind, settings)
     store = MemoryStore(parsed.stand_in_secrets() or _checked(kind, parsed, secrets))
     try:
-        with closing(parsed.open(Surroundings(store, access, transport, time.time))) as target:
+        with closing(parsed.open(Surroundings(store, access, transport, now))) as target:
             target.check()
     except TargetError as error:
         raise BadInput("CONNECTION_FAILED", error.message) from None

@@ -10,6 +10,7 @@ from domain.faults import Fault, required_empty, value_not_accepted, value_taken
 from domain.fields import Field, FieldType, Module
 from workers.targets.base import Batch, Reply
 from workers.targets.remote import refused_whole
+from workers.targets.salesforce.soql import long_id
 from workers.targets.values import Convert, Row, as_text, converted, encode
 from workers.targets.wire import Answer
 
@@ -126,7 +127,7 @@ def reply_to(batch: Batch, answer: Answer) -> Reply | None:
 def _fault(error: Error, module: Module) -> Fault:
     name = error.fields[0] if error.fields else ""
     if error.code == "DUPLICATE_VALUE" and (taken := _TAKEN.match(error.message)):
-        return value_taken(module.field(taken[1]), taken[2])
+        return value_taken(module.field(taken[1]), long_id(taken[2] or ""))
     if name and error.code == "REQUIRED_FIELD_MISSING":
         return required_empty(module.field(name))
     if name not in ("", "Id") and error.code in _BAD_VALUE:
