@@ -159,6 +159,8 @@ class Sandbox(Org[SwitchesT]):
             case Fault.ERROR_BEFORE | Fault.ERROR_AFTER:
                 if staged.fault is Fault.ERROR_AFTER:
                     self._run(call, request)
+                if staged.status == 429:
+                    return self.slow_down().response
                 return self.error(staged.status, "Internal server error")
             case Fault.SLOW_DOWN:
                 return self.slow_down().response

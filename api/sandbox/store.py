@@ -1,7 +1,7 @@
 """The record store that every sandbox shares."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from math import floor
 from typing import Any, Literal, NamedTuple
@@ -151,13 +151,16 @@ class Table:
         found = (self.records[position] for position in sorted(self.positions(name, value)))
         return [record for record in found if record.state == "live"]
 
-    def clashes(self, values: Values, own: Record | None) -> Iterator[tuple[str, Record]]:
+    def clashes(self, values: Values, own: Record | None) -> list[tuple[str, Record]]:
         """Each unique field whose value another live record holds."""
+        found = []
         for name in self.unique:
-            if values.get(name) is not None and self.positions(name, values[name]):
-                holders = [record for record in self.holding(name, values[name]) if record is not own]
-                if holders:
-                    yield name, holders[0]
+            for position in self.positions(name, values.get(name)):
+                holder = self.records[position]
+                if holder is not own and holder.state == "live":
+                    found.append((name, holder))
+                    break
+        return found
 
     def claim(self, values: Values, claimed: set[tuple[str, str, Any]]) -> str | None:
         """For a batch checked before it is saved: the unique field that an earlier record also sets."""

@@ -129,8 +129,13 @@ class Write:
             self._check_writable(own)
             _append_values(sent, values, own)
         self._check_complete(sent, values, own)
-        if table.unique or self.validate:
-            self._check_allowed(values, own)
+        clashes = table.clashes(values, own)
+        broken = table.broken_rules(values, own) if self.validate else []
+        if clashes or broken:
+            raise together(
+                [self._duplicate(holder).at(name) for name, holder in clashes]
+                + [Rejected("INVALID_DATA", rule.message).at(rule.field) for rule in broken]
+            )
         rows = subforms.plan(org, sent[SUBFORM], own) if SUBFORM in sent and SUBFORM in table.fields else None
         record = table.save(values, own, self.now, org.user, automate=self.automate)
         if rows:
@@ -161,14 +166,6 @@ class Write:
         if table.name == "Notes" and not (own or values.get("Note_Title") or values.get("Note_Content")):
             expected = [{"api_name": "Note_Title"}, {"api_name": "Note_Content"}]
             raise Rejected("EXPECTED_FIELD_MISSING", "Specify at least one field", expected_fields=expected)
-
-    def _check_allowed(self, values: Values, own: Record | None) -> None:
-        rejections = [self._duplicate(holder).at(name) for name, holder in self.table.clashes(values, own)]
-        if self.validate:
-            broken = self.table.broken_rules(values, own)
-            rejections += [Rejected("INVALID_DATA", rule.message).at(rule.field) for rule in broken]
-        if rejections:
-            raise together(rejections)
 
     def _duplicate(self, holder: Record) -> Rejected:
         owner = user_reference(holder.values.get("Owner") or holder.created_by)
