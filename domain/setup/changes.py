@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from domain.setup.dumping import plain
 from domain.setup.model import FileSetup, Settings, Setup
 from domain.setup.names import listed, quoted
-from domain.setup.rules import FieldRule, ModuleSetup, Part
+from domain.setup.parts import Part, plain
+from domain.setup.rules import FieldRule, ModuleSetup
 
 _EDITS_SHOWN = 20
 

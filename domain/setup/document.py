@@ -16,6 +16,7 @@ NESTING_LIMIT = 20
 # Characters that YAML aliases may repeat, all told.
 ALIAS_LIMIT = 200_000
 
+_TOO_DEEP = f"a setup may nest at most {NESTING_LIMIT} levels deep"
 _JSON_ESCAPE = re.compile(r"\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 
 
@@ -23,7 +24,11 @@ _JSON_ESCAPE = re.compile(r"\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\.", 
 class Node:
     line: int
     content: "str | list[Node] | dict[str, Node]"
-    null: bool = False
+    unquoted: bool = False
+
+    @property
+    def null(self) -> bool:
+        return self.unquoted and self.content in ("", "~", "null")
 
 
 def invalid(line: int, message: str, code: str = "SETUP_INVALID") -> BadInput:
@@ -58,6 +63,9 @@ def _line_at(error: Any) -> int:
 
 def _syntax_error(error: yaml.MarkedYAMLError) -> BadInput:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    # The parser looks ahead, and so may meet its own, higher, limit before we meet ours.
+    if "nesting depth" in str(error.problem):
+        return _too_large(line, _TOO_DEEP)
     begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     advice = "Check the indentation and brackets, and quote text that holds a colon or starts with a sign"
     return _malformed(line, f"this is not valid YAML or JSON ({error.problem}{begun}). {advice}")
@@ -98,7 +106,7 @@ class _Tree:
         if self._values > VALUE_LIMIT:
             raise _too_large(line, f"a setup may hold at most {VALUE_LIMIT:,} keys and values")
         if depth > NESTING_LIMIT:
-            raise _too_large(line, f"a setup may nest at most {NESTING_LIMIT} levels deep")
+            raise _too_large(line, _TOO_DEEP)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), line)
         if event.tag is not None:
@@ -107,7 +115,7 @@ class _Tree:
         self._characters += 1
         if isinstance(event, yaml.ScalarEvent):
             self._characters += len(event.value)
-            node = Node(line, event.value, null=not event.style and event.value in ("", "~", "null"))
+            node = Node(line, event.value, unquoted=not event.style)
         elif isinstance(event, yaml.SequenceStartEvent):
             node = Node(line, list(self._children(depth)))
         else:
@@ -134,6 +142,7 @@ class _Tree:
 def _entries(children: Iterator[Node]) -> dict[str, Node]:
     """Each value takes the line of its key, which is where a reader looks for it."""
     entries: dict[str, Node] = {}
+    merged: dict[str, Node] = {}
     for key in children:
         value = next(children)
         if not isinstance(key.content, str):
@@ -141,11 +150,11 @@ def _entries(children: Iterator[Node]) -> dict[str, Node]:
         if key.content in entries:
             problem = f"{quoted(key.content)} is already given on line {entries[key.content].line}. Keep one."
             raise invalid(key.line, problem, "SETUP_REPEATED_KEY")
-        entries[key.content] = Node(key.line, value.content, value.null)
-    if (merged := entries.get("<<")) and isinstance(merged.content, dict):
-        del entries["<<"]
-        return merged.content | entries
-    return entries
+        if key.content == "<<" and key.unquoted and isinstance(value.content, dict):
+            merged |= value.content
+        else:
+            entries[key.content] = Node(key.line, value.content, value.unquoted)
+    return merged | entries
 
 
 def _line(event: Any) -> int:

@@ -70,7 +70,7 @@ class Headers:
         if candidates:
             choices = " or ".join(quoted(self.name_for(at)) for at in candidates[:5])
             message = f"{len(candidates)} columns of the file could be {quoted(name)}."
-            place.error("AMBIGUOUS_COLUMN", message, f"Say which: {choices}.")
+            place.error("REPEATED_COLUMN", message, f"Say which: {choices}.")
         else:
             message = f"The file has no column {quoted(name)}."
             place.error("UNKNOWN_COLUMN", message, suggestion(name, map(str.strip, self.names)))

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from domain.setup.formula_text import columns_in
-from domain.setup.rules import FormulaText, ModuleSetup, Name, Names, Part
+from domain.setup.parts import FormulaText, Name, Names, Part, plain
+from domain.setup.rules import ModuleSetup
 from domain.sheet import ROW_LIMIT, ReadOptions
 
 RowNumber = Annotated[int, Meta(ge=1, le=ROW_LIMIT)]
@@ -23,11 +24,11 @@ class Reading(Part, frozen=True):
 
 
 class Format(Part, frozen=True):
-    date_order: Literal["day_first", "month_first", "year_first"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     time_zone: Name | None = None
     separator: Name | None = None
-    epoch: Literal["1900", "1904"] | None = None
+    epoch: Literal[1900, 1904] | None = None
 
 
 class Formats(Format, frozen=True):
@@ -134,7 +135,7 @@ class Setup(Settings, frozen=True, kw_only=True):
     @property
     def version(self) -> str:
         """A short digest of what it means: blind to comments, layout, shorthand and the order of keys."""
-        meaning = msgspec.to_builtins(self.settings, str_keys=True)
+        meaning = msgspec.to_builtins(plain(self.settings), str_keys=True)
         return sha256(msgspec.json.encode(meaning, order="sorted")).hexdigest()[:12]
 
     @property

@@ -1,6 +1,6 @@
 """From a setup's text to its model, guided by the model's own annotations."""
 
-from collections.abc import Iterable
+from collections.abc import Sized
 from functools import cache
 from typing import Any
 
@@ -58,6 +58,8 @@ class _Builder:
             shorthand = getattr(part.cls, "shorthand", None)
             if shorthand is None:
                 raise _wrong(node, path, f"keys such as `{part.fields[0].name}`")
+            if node.null:
+                raise _empty(node, path)
             entries = {shorthand: node}
         _refuse_unknown(entries, [field.name for field in part.fields])
         keys = {}
@@ -70,9 +72,7 @@ class _Builder:
                 raise invalid(line, f"`{field.name}` is missing. Add it.", "SETUP_MISSING_KEY")
             elif entry is not None and entry.content == "":
                 # A rule that was begun and left empty would otherwise be dropped in silence.
-                raise invalid(
-                    entry.line, f"{_subject((*path, field.name))} is empty. Fill it in or remove it."
-                )
+                raise _empty(entry, (*path, field.name))
         return keys
 
     def _value(self, kind: inspect.Type, node: Node, path: Path) -> Any:
@@ -122,21 +122,27 @@ def _scalar(kind: inspect.Type, node: Node, path: Path) -> str | int | bool:
             if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
                 raise _wrong(node, path, f"a whole number from {least:,} to {most:,}")
             return int(text)
-        case inspect.LiteralType(values) if text not in values:
-            valid = [str(value) for value in values]
-            problem = f"{_subject(path)} cannot be {quoted(text)}. {suggestion(text, valid)}"
-            raise invalid(node.line, problem, "SETUP_UNKNOWN_VALUE")
+        case inspect.LiteralType(values):
+            valid = {str(value): value for value in values if value is not None}
+            if text not in valid:
+                problem = f"{_subject(path)} cannot be {quoted(text)}. {suggestion(text, valid)}"
+                raise invalid(node.line, problem, "SETUP_UNKNOWN_VALUE")
+            return valid[text]
         case inspect.StrType():
             _check_length(kind, text, node, path, "characters")
     return text
 
 
-def _check_length(kind: Any, items: Iterable[object], node: Node, path: Path, unit: str) -> None:
-    count = len(list(items))
+def _check_length(kind: Any, items: Sized, node: Node, path: Path, unit: str) -> None:
+    count = len(items)
     if kind.min_length and not count:
-        raise invalid(node.line, f"{_subject(path)} is empty. Fill it in.")
+        raise _empty(node, path)
     if kind.max_length and count > kind.max_length:
         raise invalid(node.line, f"{_subject(path)} may hold at most {kind.max_length:,} {unit}.")
+
+
+def _empty(node: Node, path: Path) -> BadInput:
+    return invalid(node.line, f"{_subject(path)} is empty. Fill it in, or remove it.")
 
 
 def _wrong(node: Node, path: Path, wanted: str) -> BadInput:

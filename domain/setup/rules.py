@@ -1,30 +1,11 @@
 """What a setup says about one module: its fields, its match, its notes."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from domain.setup.names import folded, quoted
-
-Name = Annotated[str, Meta(min_length=1, max_length=500)]
-Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
-FormulaText = Annotated[str, Meta(min_length=1, max_length=2_000)]
-LetterCase = Literal["upper", "lower", "title"]
-
-
-class Part(Struct, frozen=True, omit_defaults=True):
-    """A mapping in a setup. A ValueError from `__post_init__` is reported with the mapping's line."""
-
-    # The key that a bare value or list stands for: `Email: E-mail` is `Email: {column: E-mail}`.
-    shorthand: ClassVar[str | None] = None
-
-    def given(self, *keys: str) -> list[str]:
-        """Those of the keys that the setup sets."""
-        return [key for key in keys if getattr(self, key) not in (None, False, (), {})]
-
-    def refuse_beside(self, key: str, *others: str) -> None:
-        if self.given(key) and (clashing := self.given(*others)):
-            raise ValueError(f"`{clashing[0]}` cannot be used with `{key}`. Remove one of them.")
+from domain.setup.parts import FormulaText, Name, Names, Part
 
 
 class LookupRule(Part, frozen=True):
@@ -50,7 +31,7 @@ class ValueRule(Part, frozen=True):
     value: str | None = None
     formula: FormulaText | None = None
     trim: bool = False
-    case: LetterCase | None = None
+    case: Literal["upper", "lower", "title"] | None = None
     map: dict[str, str] | None = None
     otherwise: Literal["fail", "keep", "blank"] | Fallback | None = None
     truncate: bool = False

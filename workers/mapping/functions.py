@@ -7,11 +7,12 @@ from datetime import date, datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
+from domain.setup.texts import CASES, tidy
+
 # A number crosses into CEL as a double, which holds this many digits exactly.
 EXACT_DIGITS = 15
 _TEXT_LIMIT = 1_000_000
 _PLAIN_NUMBER = re.compile(r"[+-]?\d*\.?\d+", re.ASCII)
-_WORD = re.compile(r"[^\W_]+(?:['’]s\b)?", re.IGNORECASE)
 
 Number = int | float
 
@@ -29,15 +30,6 @@ def for_cel(number: Decimal) -> Number:
     if number.adjusted() >= EXACT_DIGITS - 2:
         raise ValueError(f"a number is too long to calculate with exactly ({EXACT_DIGITS} digits at most)")
     return float(number)
-
-
-def title_case(text: str) -> str:
-    """Like str.title, which however makes "Macy'S" and "3Rd"."""
-    return _WORD.sub(lambda word: word[0].capitalize(), text)
-
-
-def tidy(text: str) -> str:
-    return " ".join(text.split())
 
 
 def _arithmetic(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], object]:
@@ -102,9 +94,7 @@ def _part(text: str, separator: str, index: int) -> str:
 
 
 FUNCTIONS: dict[str, Callable[..., object]] = {
-    "upper": str.upper,
-    "lower": str.lower,
-    "title": title_case,
+    **CASES,
     "trim": tidy,
     "length": len,
     "replace": _replace,

@@ -4,14 +4,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
-
-from domain.formats import FormatHints, Reader, decide_format
-from msgspec.structs import asdict
+from typing import Any, TypeAlias
 
 from domain.errors import BadInput
 from domain.faults import Fault
 from domain.fields import Field, Value
+from domain.formats import FormatHints, Reader, decide_format
 from domain.setup.findings import Place
 from domain.setup.headers import Headers
 from domain.setup.model import FileSetup, Format
@@ -36,7 +34,7 @@ class Table:
         self.headers = Headers(stored.layout.headers)
         self.excluded = frozenset(setup.exclude)
         self.totals = frozenset(() if setup.keep_totals else stored.layout.totals_rows)
-        self._file_format = {"time_zone": time_zone} | _given(setup.formats)
+        self._file_format: dict[str, Any] = {"time_zone": time_zone} | _given(setup.formats)
         self._column_formats = {
             column: _given(each)
             for name, each in setup.formats.columns.items()
@@ -71,9 +69,9 @@ class Table:
         first = next(self.scan(), None) or Chunk([], [[] for _ in self.headers.names])
         return first.take(range(min(20, len(first.rows))))
 
-    def hints(self, column: int | None = None, **overrides: str) -> FormatHints:
+    def hints(self, column: int | None = None, **overrides: Any) -> FormatHints:
         own = {} if column is None else self._column_formats.get(column, {})
-        return FormatHints(**self._file_format | own | overrides)  # type: ignore[arg-type]
+        return FormatHints(**self._file_format | own | overrides)
 
     def decide(
         self,
@@ -89,7 +87,8 @@ class Table:
             return decide_format(field, name, cells, hints, typed, self.stored.layout.dates_from_1904)
         except BadInput as refusal:
             message, _, remedy = refusal.message.rpartition(". ")
-            place.error(refusal.code, f"{message}." if message else remedy, remedy if message else "")
+            where = "It goes under `formats`: for the whole file, or under `columns` there for one column."
+            place.error(refusal.code, f"{message}." if message else "", f"{remedy} {where}")
             return None
 
     def reader(self, column: int, field: Field, place: Place) -> ReadColumn | None:
@@ -122,5 +121,5 @@ def without(chunk: Chunk, rows: frozenset[int] | set[int]) -> Chunk:
     return chunk.take([at for at, row in enumerate(chunk.rows) if row not in rows])
 
 
-def _given(formats: Format) -> dict[str, str]:
-    return {key: value for key, value in asdict(formats).items() if isinstance(value, str)}
+def _given(formats: Format) -> dict[str, Any]:
+    return {key: value for key in Format.__struct_fields__ if (value := getattr(formats, key))}

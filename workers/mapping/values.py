@@ -9,25 +9,19 @@ from math import isfinite
 
 from domain.faults import Fault
 from domain.fields import Field, FieldType, Value
-from domain.setup.codes import VALUE_NOT_MAPPED
+from domain.formats import Reader
 from domain.setup.findings import Place
-from domain.setup.names import folded, quoted
 from domain.setup.rules import Fallback, ValueRule
 from domain.sheet import Chunk
+from workers.mapping.altering import Cell, Written, alteration
 from workers.mapping.formulas import Formula, compile_formula
-from workers.mapping.functions import exact, tidy, title_case
+from workers.mapping.functions import exact
 from workers.mapping.table import Column, ReadColumn, Table
 
-_CASES: dict[str, Callable[[str], str]] = {"upper": str.upper, "lower": str.lower, "title": title_case}
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
-class Written(str):
-    """Text that the setup gave or a formula calculated. It is not in the column's format."""
-
-
-# A cell on its way to its field.
-Cell = str | Fault
+Cells = Callable[[Chunk], Sequence[Cell]]
 
 
 @dataclass(frozen=True)
@@ -43,66 +37,67 @@ class FieldReading:
             column = self.table.headers.find_for(rule.column, self.field, self.aliases, self.place)
             if column is None:
                 return None
-            if not rule.alters_text:
-                return self.table.reader(column, self.field, self.place)
-            return self._typed(self._altered(rule, lambda chunk: chunk.columns[column], column), column)
+            if rule.alters_text:
+                return self._typed(rule, lambda chunk: chunk.columns[column], column)
+            self._check_ids(column)
+            return self.table.reader(column, self.field, self.place)
         if rule.formula is not None:
             title = f"The formula for {self.field.name}"
             place = self.place.at("formula")
             formula = compile_formula(rule.formula, self.table, place, title, field=self.field.name)
-            return self._typed(self._altered(rule, partial(self._computed, formula))) if formula else None
-        cell = self._alteration(rule)(rule.value or "")
-        value = self.constant(cell, self.place.at("value"))
+            return self._typed(rule, partial(self._computed, formula)) if formula else None
+        value = self.constant(
+            alteration(rule, self.field, self.table.hints().separator)(rule.value or ""),
+            self.place.at("value"),
+        )
         return lambda chunk: ([value] * len(chunk.rows), {})
 
     def constant(self, cell: Cell, place: Place) -> Value:
         """Text from the setup as a value of the field, with an error if it cannot be one."""
-        values, faults = ([], {0: cell}) if isinstance(cell, Fault) else self._read_written([cell], place)
-        if faults:
-            place.error("BAD_CONSTANT", faults[0].message, "Give a value that the field takes.")
-        return values[0] if values else None
-
-    def _read_written(self, texts: list[str], place: Place) -> Column:
-        hints = self.table.hints(decimal=".")
-        reader = self.table.decide(self.field, self.field.name, lambda: [texts], hints, place)
-        return reader.read(texts) if reader else ([None] * len(texts), {})
-
-    def _typed(
-        self, cells: Callable[[Chunk], Sequence[Cell]], column: int | None = None
-    ) -> ReadColumn | None:
-        def own_text(of: Sequence[Cell]) -> list[str]:
-            return [cell if type(cell) is str else "" for cell in of]
-
-        table = self.table
-        name = self.field.name if column is None else table.headers.name_for(column)
-        typed = column in table.stored.layout.typed_columns
-        hints = table.hints(column)
-        reader = table.decide(
-            self.field, name, lambda: map(own_text, map(cells, table.scan())), hints, self.place, typed=typed
-        )
-        if reader is None:
+        if isinstance(cell, Fault):
+            _refuse_constant(cell, place)
             return None
+        reader = self._written_reader([(cell, place)])
+        return None if reader is None else reader.read([cell])[0][0]
 
-        def read(chunk: Chunk) -> Column:
-            found = cells(chunk)
-            values, faults = reader.read(own_text(found))
-            faults |= {at: cell for at, cell in enumerate(found) if isinstance(cell, Fault)}
-            if written := {at: str(cell) for at, cell in enumerate(found) if isinstance(cell, Written)}:
-                places = list(written)
-                others, refused = self._read_written(list(written.values()), self.place)
-                for at, value in zip(places, others, strict=True):
-                    values[at] = value
-                faults |= {places[index]: fault for index, fault in refused.items()}
-            return values, faults
+    def _written_reader(self, constants: list[tuple[str, Place]]) -> Reader | None:
+        texts = [text for text, _ in constants]
+        hints = self.table.hints(decimal=".")
+        reader = self.table.decide(self.field, self.field.name, lambda: [texts], hints, self.place)
+        for index, fault in ({} if reader is None else reader.read(texts)[1]).items():
+            _refuse_constant(fault, constants[index][1])
+        return reader
 
-        return read
+    def _check_ids(self, column: int) -> None:
+        if self.field.type is not FieldType.LOOKUP:
+            return
+        cells = [cell for cell in self.table.sample.columns[column] if cell.strip()]
+        if cells and not any(sign.isdigit() for cell in cells for sign in cell):
+            message = f"{self.field.name} takes a record's id, and its column seems to hold names."
+            self.place.warn("LOOKUP_GIVEN_NAMES", message, "Add `lookup: {by: FIELD}`, or use a `link`.")
 
-    def _altered(
-        self, rule: ValueRule, cells: Callable[[Chunk], Sequence[Cell]], column: int | None = None
-    ) -> Callable[[Chunk], Sequence[Cell]]:
+    def _typed(self, rule: ValueRule, source: Cells, column: int | None = None) -> ReadColumn | None:
+        table, cells = self.table, self._altered(rule, source, column)
+        constants = [(result, self.place.at("map", text)) for text, result in (rule.map or {}).items()]
+        if isinstance(rule.otherwise, Fallback):
+            constants.append((rule.otherwise.value, self.place.at("otherwise")))
+        written = self._written_reader(constants)
+        own = table.decide(
+            self.field,
+            self.field.name if column is None else table.headers.name_for(column),
+            lambda: (_only(str, cells(chunk)) for chunk in table.scan()),
+            table.hints(column),
+            self.place,
+            typed=column in table.stored.layout.typed_columns,
+        )
+        if own is None or written is None:
+            return None
+        return lambda chunk: _read_mixed(cells(chunk), own, written)
+
+    def _altered(self, rule: ValueRule, cells: Cells, column: int | None) -> Cells:
         if not rule.alters_text:
             return cells
-        alter = self._alteration(rule, column)
+        alter = alteration(rule, self.field, self.table.hints(column).separator)
 
         def altered(chunk: Chunk) -> list[Cell]:
             before = cells(chunk)
@@ -110,27 +105,6 @@ class FieldReading:
             return list(map(after.__getitem__, before))
 
         return altered
-
-    def _alteration(self, rule: ValueRule, column: int | None = None) -> Callable[[str], Cell]:
-        translate = None if rule.map is None else self._value_map(rule, column).translate
-        length = self.field.length if rule.truncate and self.field.type is FieldType.TEXT else None
-
-        def alter(cell: str) -> Cell:
-            text = tidy(cell) if rule.trim else cell.strip()
-            text = (_CASES[rule.case](text) if rule.case else text)[:length]
-            text = Written(text) if isinstance(cell, Written) else text
-            return translate(text) if translate else text
-
-        return alter
-
-    def _value_map(self, rule: ValueRule, column: int | None) -> "_ValueMap":
-        results = {folded(text): Written(result) for text, result in (rule.map or {}).items()}
-        for text, result in (rule.map or {}).items():
-            self.constant(result, self.place.at("map", text))
-        if isinstance(rule.otherwise, Fallback):
-            self.constant(rule.otherwise.value, self.place.at("otherwise"))
-        choices = {folded(text) for pair in self.field.choices.items() for text in pair}
-        return _ValueMap(self.field, results, choices, rule.otherwise, self.table.hints(column).separator)
 
     def _computed(self, formula: Formula, chunk: Chunk) -> list[Cell]:
         return [
@@ -157,31 +131,22 @@ class FieldReading:
         return formula.fault("it must give text, a number, a date, true or false, or a list of text")
 
 
-@dataclass(frozen=True)
-class _ValueMap:
-    field: Field
-    results: dict[str, Written]
-    choices: set[str]
-    otherwise: str | Fallback | None
-    separator: str | None
+def _refuse_constant(fault: Fault, place: Place) -> None:
+    place.error("BAD_CONSTANT", fault.message, "Give a value that the field takes.")
 
-    def translate(self, text: str) -> Cell:
-        if self.field.type is not FieldType.MULTI_PICKLIST or folded(text) in self.results:
-            return self._one(text)
-        separator = self.separator or ";"
-        parts = [self._one(part.strip()) for part in text.split(separator) if part.strip()]
-        faults = [part for part in parts if isinstance(part, Fault)]
-        return faults[0] if faults else separator.join(str(part) for part in parts if part)
 
-    def _one(self, text: str) -> Cell:
-        key = folded(text)
-        if key in self.results:
-            return self.results[key]
-        if not key or key in self.choices or self.otherwise == "keep":
-            return text
-        if isinstance(self.otherwise, Fallback):
-            return Written(self.otherwise.value)
-        if self.otherwise == "blank":
-            return ""
-        message = f"{self.field.name}: {quoted(text)} is not in the value map. Add it, or set `otherwise`."
-        return Fault(VALUE_NOT_MAPPED, message, self.field.name)
+def _only(kind: type[str], cells: Sequence[Cell]) -> list[str]:
+    return [str(cell) if type(cell) is kind else "" for cell in cells]
+
+
+def _read_mixed(cells: Sequence[Cell], own: Reader, written: Reader) -> Column:
+    """The file's text is read in its column's format, and the setup's in the setup's."""
+    values, faults = own.read(_only(str, cells))
+    kinds = set(map(type, cells))
+    if Written in kinds:
+        others, refused = written.read(_only(Written, cells))
+        values = [other if value is None else value for value, other in zip(values, others, strict=True)]
+        faults = faults | refused
+    if Fault in kinds:
+        faults = faults | {at: cell for at, cell in enumerate(cells) if isinstance(cell, Fault)}
+    return values, faults
