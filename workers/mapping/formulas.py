@@ -1,5 +1,6 @@
 """Formulas: checked and compiled once, then computed once for each distinct set of inputs."""
 
+import logging
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -24,6 +25,9 @@ LOOP_LIMIT = 2
 _REMEMBERED = 10_000
 _LOOP = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|filter|map)\s*\(")
 _READ_AS = {"number": FieldType.DECIMAL, "date": FieldType.DATE}
+
+# CEL logs each failed call, cell text included. The row's own fault already says it.
+logging.getLogger("cel").setLevel(logging.CRITICAL)
 
 
 class Formula:
@@ -89,7 +93,9 @@ def _reason(error: Exception, *, blank: bool) -> str:
         return "it uses a blank value. Give one in its place, as in coalesce(number(Amount), 0)"
     if isinstance(error, TypeError):
         return "it mixes kinds of value. Use number(Column) to calculate, and string(…) to join to text"
-    reason = re.sub(r"^Function '_\w+' error: |\b\w+Error: |\. Check .*", "", str(error))
+    reason = re.sub(
+        r"^Function '_\w+' error: |Python function call failed: |\b\w+Error: |\. Check .*", "", str(error)
+    )
     return reason.rstrip(".")[:300]
 
 

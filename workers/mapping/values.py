@@ -11,6 +11,7 @@ from domain.faults import Fault
 from domain.fields import Field, FieldType, Value
 from domain.formats import Reader
 from domain.setup.findings import Place
+from domain.setup.formula_text import translate
 from domain.setup.rules import Fallback, ValueRule
 from domain.sheet import Chunk
 from workers.mapping.altering import Cell, Written, alteration
@@ -45,7 +46,9 @@ class FieldReading:
             title = f"The formula for {self.field.name}"
             place = self.place.at("formula")
             formula = compile_formula(rule.formula, self.table, place, title, field=self.field.name)
-            return self._typed(rule, partial(self._computed, formula)) if formula else None
+            if formula is None:
+                return None
+            return self._typed(rule, partial(self._computed, formula), self._column_behind(rule.formula))
         value = self.constant(
             alteration(rule, self.field, self.table.hints().separator)(rule.value or ""),
             self.place.at("value"),
@@ -67,6 +70,14 @@ class FieldReading:
         for index, fault in ({} if reader is None else reader.read(texts)[1]).items():
             _refuse_constant(fault, constants[index][1])
         return reader
+
+    def _column_behind(self, formula: str) -> int | None:
+        """A column whose format a formula's text is in, if all the columns that it reads as text agree."""
+        table = self.table
+        names = [each.name for each in translate(formula).inputs if each.reading == "text"]
+        columns = [table.headers.spelled(name)[0] for name in names]
+        formats = {(table.hints(column), column in table.stored.layout.typed_columns) for column in columns}
+        return columns[0] if len(formats) == 1 else None
 
     def _check_ids(self, column: int) -> None:
         if self.field.type is not FieldType.LOOKUP:

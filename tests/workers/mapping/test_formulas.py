@@ -82,6 +82,20 @@ def test_a_formula_that_breaks_fails_its_row_and_says_why(formula, says):
     assert says in fault.message
 
 
+def test_text_that_passes_through_a_formula_keeps_its_columns_format():
+    setup = "formats: {decimal: ','}\n" + deals("coalesce(A, B)", "Weight")
+
+    assert mapped(setup, "A,B\n,1.125", typed_columns=[0, 1]).records == [{"Weight": Decimal("1.125")}]
+    assert mapped(setup, "A,B\n,1.125").records == [{"Weight": 1125}]
+
+
+def test_a_failed_call_logs_no_cell(caplog):
+    fault = mapped(deals("date(upper(Tags))"), ROWS).faults[0]
+
+    assert "X; Y" in fault.message
+    assert caplog.records == []
+
+
 def test_an_unreadable_cell_fails_only_its_own_row():
     result = mapped(deals("number(A) * 2", "Amount"), "A\n1.5\nlots\n1.5")
 
