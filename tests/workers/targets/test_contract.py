@@ -92,6 +92,12 @@ OTHERWISE = {
         "coql_reads_notes": False,
         "lists_all_notes": False,
         "unknown_id_status": 400,
+        "takes_z_and_fractions": True,
+        "rounds_decimals": True,
+        "refuses_unknown_lookups": False,
+        "oversize_as_entry": True,
+        "coql_default_rows": 50,
+        "deleted_shows_created_time": True,
     },
     "salesforce": {
         "time_zone": "Asia/Kolkata",
@@ -111,6 +117,9 @@ OTHERWISE = {
         "all_failed_status": 400,
         "structured_errors": True,
         "unlinked_is_error": False,
+        "flags_email_unique": True,
+        "repeated_key_refuses_batch": True,
+        "enforces_required": False,
     },
 }
 CRMS = {case.kind: case for case in (ZOHO, SALESFORCE, HUBSPOT)}

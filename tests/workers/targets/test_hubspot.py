@@ -111,3 +111,14 @@ def test_an_update_is_not_written_until_its_link_is(hubspot, linkable, failure, 
 
     assert (reply.record_ids, reply.refused) == ([None, contacts[1]], {})
     assert (bool(reply.silence), list(reply.try_again)) == (silent, [] if silent else [0])
+
+
+def test_a_deals_stage_can_be_given_by_its_label(hubspot):
+    assert hubspot.target.describe("deals").fields["dealstage"].choices["Closed Won"] == "closedwon"
+
+
+def test_looking_among_many_new_records_stays_within_the_search_limit():
+    rig = rig_without_socket("hubspot", searches_per_second=5)
+    rig.sandbox.seed("companies", [{"name": "Old"}], mine=True, age=3600)
+    ids = rig.sandbox.seed("companies", [{"name": "New"}] * 1500, mine=True, age=60)
+    assert list(rig.created_since("companies", rig.clock() - 60)) == ids

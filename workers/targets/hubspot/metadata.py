@@ -1,5 +1,7 @@
 """HubSpot's objects and properties in our terms. Its associations appear as lookup fields."""
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -85,6 +87,31 @@ class _Property(Struct, rename="camel"):
 
 class Properties(Struct):
     results: list[_Property]
+
+
+class _Stage(Struct):
+    id: str
+    label: str
+
+
+class _Pipeline(_Stage):
+    stages: list[_Stage]
+
+
+class Pipelines(Struct):
+    results: list[_Pipeline]
+
+
+def add_stages(properties: Properties, pipelines: Pipelines) -> None:
+    """A deal's stages are not listed with its properties. A label that two pipelines share names neither."""
+    stages = [stage for pipeline in pipelines.results for stage in pipeline.stages]
+    listed: dict[str, Sequence[_Stage]] = {"pipeline": pipelines.results, "dealstage": stages}
+    for info in properties.results:
+        if entries := listed.get(info.name):
+            uses = Counter(entry.label for entry in entries)
+            info.options = [
+                _Option(entry.id, entry.label if uses[entry.label] == 1 else None) for entry in entries
+            ]
 
 
 def module_of(name: str, properties: Properties) -> Module:

@@ -77,7 +77,7 @@ class Objects:
         return f"{self._base}/crm/v4/associations/{kind}/{to}/batch/{action}"
 
     def records(self, module: Module, by: str, keys: Iterable[str], select: Sequence[str]) -> list[Record]:
-        """The live records with these ids, or these values of a unique property."""
+        """The live records with these ids, or these values of a unique property, in id order."""
         links = {name: link for name, link in LINKS[module.name].items() if name in select}
         properties = [name for name in readable(module, select) if name not in links]
         rows = {
@@ -87,7 +87,7 @@ class Objects:
         for name, link in links.items():
             for id_, other in self.linked(module.name, link.to, list(rows), link.types[-1]):
                 rows[id_][name] = other
-        return records_of(list(rows.values()), module, select, READ_FROM_HUBSPOT)
+        return records_of([rows[id_] for id_ in sorted(rows, key=int)], module, select, READ_FROM_HUBSPOT)
 
     def read(self, kind: str, by: str, keys: Iterable[str], properties: list[str]) -> Iterator[Object]:
         wanted = [key for key in dict.fromkeys(keys) if key and (by != "id" or RECORD_ID.fullmatch(key))]
@@ -129,15 +129,15 @@ class Objects:
                 return
             place = {"after": page.paging.next.after}
 
-    def indexed(self, kind: str, test: Row) -> Iterator[Object]:
+    def indexed(self, kind: str, *tests: Row) -> Iterator[Object]:
         """What the search index holds. Paged on id, since its own paging stops at 10,000."""
-        tests = [test]
+        after: list[Row] = []
         while True:
-            page = self._search(kind, tests, "ASCENDING", 200)
+            page = self._search(kind, [*tests, *after], "ASCENDING", 200)
             yield from page.results
             if not (page.results and page.paging and page.paging.next):
                 return
-            tests = [test, {"propertyName": "hs_object_id", "operator": "GT", "value": page.results[-1].id}]
+            after = [numbered("GT", page.results[-1].id)]
 
     def created_before(self, kind: str, seconds: float) -> tuple[int, int]:
         """How many indexed records were created before this time, and the highest id among them."""
@@ -156,6 +156,10 @@ class Objects:
 
 def created(operator: str, seconds: float) -> Row:
     return {"propertyName": "createdate", "operator": operator, "value": str(max(int(seconds), 0) * 1000)}
+
+
+def numbered(operator: str, id_: int | str) -> Row:
+    return {"propertyName": "hs_object_id", "operator": operator, "value": str(id_)}
 
 
 def _only_misses(errors: list[_Error]) -> None:

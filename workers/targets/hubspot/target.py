@@ -12,7 +12,7 @@ from workers.targets.base import Batch, Limits, Record, Reply, TargetError, Trou
 from workers.targets.credentials import Credentials
 from workers.targets.hubspot import answers, metadata, writes
 from workers.targets.hubspot.notes import note_in
-from workers.targets.hubspot.objects import PER_BATCH, Object, Objects, created
+from workers.targets.hubspot.objects import PER_BATCH, Object, Objects, created, numbered
 from workers.targets.hubspot.relinking import Relinking
 from workers.targets.hubspot.unindexed import LAG_SECONDS, Unindexed
 from workers.targets.lacking import NoSubforms
@@ -50,9 +50,12 @@ class HubSpot(Remote, NoSubforms):
         if module not in metadata.LINKS:
             message = f"HubSpot has no module {module!r}; use {', '.join(metadata.LINKS)}."
             raise TargetError(Trouble.REFUSED, message, code="INVALID_MODULE")
-        return metadata.module_of(
-            module, self.read(f"{self._base}/crm/v3/properties/{module}", metadata.Properties)
-        )
+        properties = self.read(f"{self._base}/crm/v3/properties/{module}", metadata.Properties)
+        if module == "deals":
+            metadata.add_stages(
+                properties, self.read(f"{self._base}/crm/v3/pipelines/deals", metadata.Pipelines)
+            )
+        return metadata.module_of(module, properties)
 
     def search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> list[Record]:
         field = module.field(by)
@@ -69,7 +72,7 @@ class HubSpot(Remote, NoSubforms):
     def created_since(self, module: Module, since: float, select: Sequence[str]) -> Iterator[Record]:
         # Both ways, so that a record is missed only if the index lags and its id is out of order too.
         _, older = self._objects.created_before(module.name, since - LAG_SECONDS)
-        indexed = self._objects.indexed(module.name, created("GTE", since))
+        indexed = self._objects.indexed(module.name, created("GTE", since), numbered("LTE", older))
         newest = self._objects.listed(module.name, "hs_object_source", after=older)
         ids = sorted({found.id for found in chain(indexed, newest) if _may_be_ours(found, since)}, key=int)
         unread = set(ids)
