@@ -3,5 +3,6 @@
 from domain.ledger.application import Index
 from projections.import_index import ImportIndex
 from projections.marks import MarksCheckpoint
+from projections.run_index import RunIndex
 
-INDEXES: list[Index] = [ImportIndex(), MarksCheckpoint()]
+INDEXES: list[Index] = [ImportIndex(), RunIndex(), MarksCheckpoint()]

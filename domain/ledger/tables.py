@@ -113,9 +113,18 @@ run_index = Table(
     Column("connection", Text),
     Column("kind", Text, nullable=False),
     Column("status", Text, nullable=False),
+    # Whether it ended without succeeding.
+    Column("failed", Boolean, nullable=False),
     Column("queued_at", Double, nullable=False),
+    # The stream version of the last change in its life.
+    Column("version", Integer, nullable=False),
+    # Its line of the history as JSON, once it has settled.
+    Column("summary", LargeBinary),
     Index("ix_run_index_org_queued", "org", "queued_at", "id"),
-    Index("ix_run_index_import_queued", "import_id", "queued_at", "id"),
+    *(
+        Index(f"ix_run_index_{column}_queued", column, "org", "queued_at", "id")
+        for column in ("import_id", "connection", "kind", "status", "failed")
+    ),
 )
 
 # Keyed hashes of record ids, match values and contents, packed by bucket. See `projections.marks`.

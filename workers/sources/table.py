@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from domain.errors import BadInput
 from domain.inert import undo_inert
+from domain.own_columns import read_back
 from domain.results import Result
 from domain.sheet import SIZE_LIMIT, Chunk, Layout, ReadOptions
 from workers.sources.delimited import DelimitedFile
@@ -45,7 +46,7 @@ def read_table(data: BinaryIO, name: str, options: ReadOptions, known_headers: C
     headers = [grid.layout.headers[place] for place in places]
     results_from = _find_results(headers, first)
     if results_from is not None:
-        headers = undo_inert(headers)
+        headers = read_back(undo_inert(headers[:results_from]), headers[results_from:])
     layout = replace(
         grid.layout, headers=headers, typed_columns=[], totals_rows=[], results_from=results_from
     )

@@ -1,0 +1,105 @@
+"""The Error cell: what went wrong with a row, and anything else worth knowing about it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import compress
+
+from msgspec import Struct
+
+from domain import remarks
+from domain.events import RunKind
+from domain.outcomes import OPEN, WRITTEN, Outcome
+from domain.results import CODES, SET_ASIDE, Result, rows_with
+from domain.steps import Step, StepKind
+from projections.file_state import Picked, PickedStep, has_id_column
+from projections.kept import Kept
+
+_BETWEEN = " | "
+_NOT_REACHED = CODES[Result.NOT_REACHED]
+_NOT_READ = frozenset(CODES[result] for result in SET_ASIDE.values())
+_PENDING, _BLOCKED = int(Outcome.PENDING), int(Outcome.BLOCKED)
+_PART_WAY = "The CRM's API credits ran out part-way through this row, so the rest of it was not written."
+_TO_FINISH = {
+    RunKind.RESUME: "Resume the import to finish it.",
+    RunKind.RETRY: "Retry the failed rows to finish it.",
+}
+_NOT_BEGUN = "The CRM's API credits ran out before anything of this row was written. Retry the failed rows."
+
+
+class Words(Struct, frozen=True):
+    """An event's details, without decoding the rest of them."""
+
+    words: dict[int, str] = {}
+
+
+class Explainer:
+    """Reads the words behind remarks. It keeps only the last lot, which the next rows often share."""
+
+    def __init__(self, kept: Kept) -> None:
+        self._kept = kept
+        self._last: dict[str, dict[int, Words]] = {}
+
+    def errors(self, picked: Picked) -> list[str]:
+        cells = [""] * len(picked.rows)
+        several = sum(has_id_column(each.step) for each in picked.steps) > 1
+        for each in picked.steps:
+            for place, field, words in self.remarks(picked, each):
+                text = _headed(each.step, field, words, several)
+                cells[place] = f"{cells[place]}{_BETWEEN}{text}" if cells[place] else text
+        for place, text in _credits_ran_out(picked):
+            cells[place] = cells[place] or text
+        return cells
+
+    def remarks(self, picked: Picked, step: PickedStep) -> Iterator[tuple[int, str, str]]:
+        """The place, field and words of each thing to say about one step."""
+        places = [place for place in _remarked(step) if _worth_saying(picked.results[place], step, place)]
+        said = self.words(step.step.key, {step.versions[place] for place in places})
+        for place in places:
+            code, field = picked.causes[step.causes[place]]
+            details = said.get(step.versions[place]) if code else None
+            words = details.words.get(picked.rows[place]) if details else None
+            yield (
+                place,
+                field,
+                words or (remarks.no_answer().message if step.outcomes[place] in OPEN else code),
+            )
+        for place, others in step.duplicates.items():
+            yield place, "", f"Exists twice: a write that landed late also made {remarks.named(others)}."
+
+    def words(self, reader: str, versions: Iterable[int]) -> dict[int, Words]:
+        last, wanted = self._last.get(reader, {}), set(versions)
+        found = {version: last[version] for version in wanted & last.keys()}
+        self._last[reader] = found = found | self._kept.details(wanted - found.keys(), Words)
+        return found
+
+
+def _remarked(step: PickedStep) -> Iterable[int]:
+    places = range(len(step.outcomes))
+    remarked = compress(places, step.causes)
+    unanswered = rows_with(step.outcomes, OPEN)
+    return sorted({*remarked, *compress(places, unanswered)}) if 1 in unanswered else remarked
+
+
+def _worth_saying(result: int, step: PickedStep, place: int) -> bool:
+    if result == _NOT_REACHED:
+        return step.outcomes[place] == _BLOCKED
+    return step.outcomes[place] != _PENDING and result not in _NOT_READ
+
+
+def _headed(step: Step, field: str, words: str, several: bool) -> str:
+    about = "Note" if step.kind is StepKind.NOTE else field
+    if several:
+        return f"{step.name}, {about}: {words}" if about else f"{step.name}: {words}"
+    needs_naming = about and (step.kind in (StepKind.NOTE, StepKind.FILL) or about not in words)
+    return f"{about}: {words}" if needs_naming else words
+
+
+def _credits_ran_out(picked: Picked) -> Iterator[tuple[int, str]]:
+    if picked.finished_by is None:
+        return
+    for place in compress(range(len(picked.rows)), rows_with(picked.results, [_NOT_REACHED])):
+        if any(step.outcomes[place] in WRITTEN for step in picked.steps):
+            yield place, f"{_PART_WAY} {_TO_FINISH[picked.finished_by]}"
+        elif picked.finished_by is RunKind.RETRY and any(
+            picked.causes[step.causes[place]][0] == remarks.CREDITS_USED_UP for step in picked.steps
+        ):
+            yield place, _NOT_BEGUN

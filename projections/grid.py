@@ -1,0 +1,183 @@
+"""The result grid: one file's rows, by tab, a page at a time."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from domain.chain import Chain
+from domain.errors import BadInput, NotFound
+from domain.ledger.application import Ledger
+from domain.outcomes import Outcome
+from domain.results import CODES, ERRORS, RESULTS, Result, both, either, results_of, rows_with
+from domain.sheet import ROW_LIMIT
+from projections.documents import require_within
+from projections.error_cells import Explainer
+from projections.file_state import FileState, Picked, require_row
+from projections.kept import FileInfo, Kept
+from projections.lens import Lens, viewing
+from projections.selection import Selection
+
+PAGE_ROWS = 500
+
+
+class Tab(StrEnum):
+    ALL = "all"
+    WRITTEN = "written"
+    ERRORS = "errors"
+    SKIPPED = "skipped"
+    HELD_BACK = "held_back"
+    DRY_RUN_OK = "dry_run_ok"
+    WOULD_BE_REFUSED = "would_be_refused"
+
+
+_LABELS = {
+    Tab.ALL: "All rows",
+    Tab.WRITTEN: "Created/Updated",
+    Tab.ERRORS: "Errors",
+    Tab.SKIPPED: "Skipped",
+    Tab.HELD_BACK: "Held back by rules",
+    Tab.DRY_RUN_OK: "Dry-run OK",
+    Tab.WOULD_BE_REFUSED: "Would be refused",
+}
+_RESULTS = {
+    Tab.ALL: set(Result) - {Result.EXCLUDED, Result.FILTERED_OUT},
+    Tab.WRITTEN: {Result.WRITTEN, Result.WRITTEN_BEFORE, Result.MAY_BE_UNFINISHED, Result.REPLACED},
+    Tab.ERRORS: set(ERRORS),
+    Tab.SKIPPED: {Result.SKIPPED, Result.NOT_REPLACED},
+    Tab.DRY_RUN_OK: {Result.WOULD_BE_WRITTEN, Result.WOULD_LEAVE_UNCHANGED},
+    Tab.WOULD_BE_REFUSED: {Result.WOULD_BE_REFUSED},
+}
+_ALWAYS_SHOWN = (Tab.ALL, Tab.WRITTEN, Tab.ERRORS, Tab.SKIPPED)
+
+
+@dataclass(frozen=True)
+class TabCount:
+    name: Tab
+    label: str
+    count: int
+
+
+@dataclass(frozen=True)
+class GridRow:
+    row: int
+    result: str
+    ids: dict[str, str | None]
+    error: str | None
+    # Beside the grid's `columns`.
+    cells: list[str] | None
+
+
+@dataclass(frozen=True)
+class Grid:
+    run_id: str
+    position: int
+    file: int
+    files: list[FileInfo]
+    tab: Tab
+    tabs: list[TabCount]
+    page: int
+    pages: int
+    # These count from 1 among the tab's rows. An empty page has 0 for the first two.
+    first: int
+    last: int
+    total: int
+    columns: list[str]
+    rows: list[GridRow]
+    # Why there are no cells.
+    hidden: str | None
+
+
+def grid(
+    ledger: Ledger,
+    org: str,
+    run_id: str,
+    lens: Lens,
+    *,
+    file: int | str | None = None,
+    tab: str | None = None,
+    page: int = 1,
+    row: int | None = None,
+) -> Grid:
+    """`row` turns to the page that holds it, under All rows if the tab hides it."""
+    chosen = _tab_named(tab or Tab.ALL)
+    require_within("page", page, 1, ROW_LIMIT)
+    with viewing(ledger, org, run_id, lens) as chain:
+        kept = Kept(ledger, chain.in_view, lens.payloads)
+        number, position = kept.file_named(file), chain.position
+        if row is not None:
+            chosen, page = _turn_to(chain, number, chosen, row)
+        tabs, selection = _tabs(chain, number), selection_of(chain, number, chosen)
+        name = ("page", position, number, chosen, page)
+        rows: list[GridRow] | None = kept.recall(name)
+        if rows is None:
+            picked = FileState.borrowed(chain, number).pick(selection.rows((page - 1) * PAGE_ROWS, PAGE_ROWS))
+    if rows is None:
+        rows = kept.remember(name, lambda: grid_rows(kept, number, picked))
+    first = (page - 1) * PAGE_ROWS + 1
+    return Grid(
+        run_id=run_id,
+        position=position,
+        file=number,
+        files=kept.files,
+        tab=chosen,
+        tabs=tabs,
+        page=page,
+        pages=max(1, -(-len(selection) // PAGE_ROWS)),
+        first=first if rows else 0,
+        last=first + len(rows) - 1 if rows else 0,
+        total=len(selection),
+        columns=kept.layout(number).headers,
+        rows=rows,
+        hidden=kept.hidden,
+    )
+
+
+def grid_rows(kept: Kept, file: int, picked: Picked) -> list[GridRow]:
+    ids = picked.id_columns.items()
+    lines = zip(
+        picked.rows, picked.words, Explainer(kept).errors(picked), kept.cells(file, picked.rows), strict=True
+    )
+    return [
+        GridRow(
+            row=row,
+            result=word,
+            ids={name: column[place] or None for name, column in ids},
+            error=error or None,
+            cells=None if kept.hidden else cells,
+        )
+        for place, (row, word, error, cells) in enumerate(lines)
+    ]
+
+
+def selection_of(chain: Chain, file: int, tab: Tab) -> Selection:
+    return chain.derived(("tab", file, tab), lambda: Selection(_mask(chain, file, tab)))
+
+
+def _mask(chain: Chain, file: int, tab: Tab) -> bytes:
+    if tab is not Tab.HELD_BACK:
+        return rows_with(results_of(chain, file), (CODES[result] for result in _RESULTS[tab]))
+    rows = chain.files[file]
+    held = either((rows_with(writes.outcomes, [Outcome.HELD_BACK]) for writes in rows.steps), len(rows))
+    return both(held, selection_of(chain, file, Tab.ALL).mask)
+
+
+def _tabs(chain: Chain, file: int) -> list[TabCount]:
+    always = (*_ALWAYS_SHOWN, Tab.DRY_RUN_OK) if chain.in_view.dry else _ALWAYS_SHOWN
+    counts = {tab: len(selection_of(chain, file, tab)) for tab in Tab}
+    return [TabCount(tab, _LABELS[tab], count) for tab, count in counts.items() if count or tab in always]
+
+
+def _turn_to(chain: Chain, file: int, tab: Tab, row: int) -> tuple[Tab, int]:
+    require_row(chain, file, row)
+    for each in (tab, Tab.ALL):
+        if row in (selection := selection_of(chain, file, each)):
+            return each, selection.rows_before(row) // PAGE_ROWS + 1
+    result = RESULTS[results_of(chain, file)[row]].lower()
+    message = f"Row {row} was {result}, so it is not in the grid. The inspector and the results file have it."
+    raise NotFound("ROW_NOT_IN_GRID", message)
+
+
+def _tab_named(name: str) -> Tab:
+    for tab, label in _LABELS.items():
+        if name.lower() in (tab.value, label.lower()):
+            return tab
+    raise BadInput("UNKNOWN_TAB", f"There is no tab {name[:40]!r}. Choose one of {', '.join(Tab)}.")

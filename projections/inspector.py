@@ -1,0 +1,160 @@
+"""The inspector: what was sent for one row, what came back, and its story across the chain."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from domain.attached import Details, Sent
+from domain.envelope import Entry
+from domain.events import WritesAnswered, WritesAttempted, WritesEvent
+from domain.exchange import Operation, Response
+from domain.ledger.application import Ledger
+from domain.outcomes import OPEN, Outcome
+from domain.results import Result
+from domain.steps import StepKind
+from projections.error_cells import Explainer
+from projections.events import RunEventView, unpack
+from projections.file_state import FileState, Picked, PickedStep, require_row
+from projections.grid import GridRow, grid_rows
+from projections.kept import Kept
+from projections.lens import Lens, position_of
+from projections.sent import answer_to, origin_of, place_of
+
+
+@dataclass(frozen=True)
+class RowRequest:
+    # For `exchange`, which gives the whole request.
+    number: int
+    operation: Operation
+    method: str | None
+    url: str | None
+
+
+@dataclass(frozen=True)
+class RowAnswer:
+    status: int
+    body: Any
+
+
+@dataclass(frozen=True)
+class StepDetail:
+    step: str
+    name: str
+    kind: StepKind
+    outcome: str
+    record_id: str | None
+    # The record that was there already.
+    matched: str | None
+    match_values: dict[str, str] | None
+    payload: dict[str, Any] | None
+    request: RowRequest | None
+    answer: RowAnswer | None
+    code: str | None
+    field: str | None
+    error: str | None
+    # For an unanswered write, the records that could be it.
+    candidates: list[str]
+    duplicates: list[str]
+
+
+@dataclass(frozen=True)
+class Inspection(GridRow):
+    run_id: str
+    position: int
+    file: int
+    columns: list[str]
+    # The places of the columns whose cells the setup edits.
+    edited: list[int] | None
+    steps: list[StepDetail]
+    # Every event about the row, in every run of the chain.
+    story: list[RunEventView]
+    hidden: str | None
+
+
+def inspect_row(
+    ledger: Ledger, org: str, run_id: str, row: int, lens: Lens, *, file: int | str | None = None
+) -> Inspection:
+    as_of = position_of(ledger, org, run_id, lens)
+    with ledger.reading_run(org, run_id, as_of) as chain:
+        kept = Kept(ledger, chain.in_view, lens.payloads)
+        number, position = kept.file_named(file), chain.position
+        require_row(chain, number, row)
+        picked = FileState.borrowed(chain, number).pick([row])
+    # Only the fold of the newest run knows what later runs did with the row.
+    with ledger.reading(kept.chain_id, position=as_of) as whole:
+        near = whole.files[number].versions_near(row)
+        files = {key: writes.step.file for key, writes in whole.writes.items()}
+    entries = {
+        version: entry
+        for version, entry in kept.entries(near).items()
+        if (place := place_of(entry, row)) is not None and entry.body.position + place <= position
+    }
+    story = unpack(kept, [(entry, [place_of(entry, row) or 0]) for entry in entries.values()], files)
+    line = vars(grid_rows(kept, number, picked)[0])
+    if line["result"] == Result.FILTERED_OUT:
+        siftings = (e for e in reversed(story) if e.type == "row.sifted" and e.outcome == "filtered")
+        line = line | {"error": next(siftings).message}
+    return Inspection(
+        **line,
+        run_id=run_id,
+        position=position,
+        file=number,
+        columns=kept.layout(number).headers,
+        edited=None if kept.hidden else sorted(kept.edits(number).get(row, ())),
+        steps=[_detail(kept, picked, step, entries) for step in picked.steps],
+        story=story,
+        hidden=kept.hidden,
+    )
+
+
+def _detail(kept: Kept, picked: Picked, step: PickedStep, entries: dict[int, Entry]) -> StepDetail:
+    row, outcome, last = picked.rows[0], Outcome(step.outcomes[0]), entries.get(step.versions[0])
+    spoke_of_it = last and isinstance(last.event, WritesEvent) and last.event.step == step.step.key
+    origin = entries.get(origin_of(last)) if last and spoke_of_it else None
+    place = (origin and place_of(origin, row)) or 0
+    versions = [origin.version] if origin else []
+    sent = next(iter(kept.payloads(versions, Sent).values()), None)
+    keys = next(iter(kept.details(versions, Details).values()), Details()).keys
+    code, field = picked.causes[step.causes[0]]
+    answers = {
+        version: event
+        for version, entry in entries.items()
+        if isinstance(event := entry.event, WritesAnswered) and event.attempt in versions
+    }
+    named = [event.candidates[row] for event in answers.values() if row in event.candidates]
+    return StepDetail(
+        step=step.step.key,
+        name=step.step.name,
+        kind=step.step.kind,
+        outcome=outcome.word,
+        record_id=step.ids[0] or None,
+        matched=_matched(origin, place) if step.step.kind is StepKind.RECORD else None,
+        match_values=None if kept.hidden else {name: values[place] for name, values in keys.items()},
+        payload=next(iter(sent.records[place:]), None) if sent else None,
+        request=_request(origin, sent),
+        answer=_answer(kept, origin, place, list(answers)),
+        code=code or None,
+        field=field or None,
+        error=" ".join(words for _, _, words in Explainer(kept).remarks(picked, step)) or None,
+        candidates=named[-1] if named and outcome in OPEN else [],
+        duplicates=list(step.duplicates.get(0, ())),
+    )
+
+
+def _matched(origin: Entry | None, place: int) -> str | None:
+    """A create has no id until it is answered, so an id known beforehand is a match."""
+    ids = origin.event.record_ids if origin and isinstance(origin.event, WritesEvent) else []
+    return (ids[place] or None) if ids else None
+
+
+def _request(origin: Entry | None, sent: Sent | None) -> RowRequest | None:
+    if origin is None or not isinstance(origin.event, WritesAttempted):
+        return None
+    method, url = (sent.request.method, sent.request.url) if sent and sent.request else (None, None)
+    return RowRequest(origin.version, origin.event.operation, method, url)
+
+
+def _answer(kept: Kept, origin: Entry | None, place: int, answers: list[int]) -> RowAnswer | None:
+    responses = list(kept.payloads(answers, Response).values())
+    if not (responses and origin and isinstance(origin.event, WritesAttempted)):
+        return None
+    return RowAnswer(responses[-1].status, answer_to(responses[-1], origin.event, place))

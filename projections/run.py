@@ -1,0 +1,181 @@
+"""The run document."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import blake2b
+
+from domain.attached import Attached, Message
+from domain.chain import Chain
+from domain.events import RunKind, Runner
+from domain.ledger.application import Ledger
+from domain.outcomes import Outcome
+from domain.results import UNFINISHED, Result, count_results, status_of
+from projections.counts import ChainSummary, Counts, counts_of, outcome_counts, summarise_chain
+from projections.documents import counted, encode, instant
+from projections.kept import FileInfo, Kept
+from projections.lens import Lens, position_of, viewing
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """A line of the history. It holds nothing that erasure could remove."""
+
+    id: str
+    import_id: str
+    kind: RunKind
+    status: str
+    reason: str | None
+    settled: bool
+    revision: int
+    previous_run: str | None
+    next_run: str | None
+    started_by: str
+    trigger: str
+    runner: Runner
+    cancelled_by: str | None
+    queued_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    settled_at: datetime | None
+    duration_seconds: float | None
+    connection: str | None
+    crm: str | None
+    modules: list[str]
+    # How many files it read.
+    files: int
+    setup_version: str | None
+    api_calls: int
+    api_credits: int
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Progress:
+    rows: int
+    done: int
+    writes_in_flight: int
+
+
+@dataclass(frozen=True)
+class RunDocument(RunSummary):
+    message: str | None
+    # Of the chain's last event that this takes in: as `as_of`, it gives the same document again.
+    position: int
+    progress: Progress
+    # Between its end and its settlement.
+    waiting_for: str | None
+    chain: ChainSummary
+
+
+@dataclass(frozen=True)
+class PolledRun:
+    document: RunDocument
+    json: bytes
+    etag: str
+
+
+def run_document(ledger: Ledger, org: str, run_id: str, lens: Lens) -> RunDocument:
+    return poll_run(ledger, org, run_id, lens).document
+
+
+def poll_run(ledger: Ledger, org: str, run_id: str, lens: Lens) -> PolledRun:
+    """While the chain stands still, this costs a look at its head."""
+    position = position_of(ledger, org, run_id, lens)
+    with ledger.reading_run(org, run_id, position) as chain:
+        chain_id, is_newest = chain.id, chain.in_view is chain.newest
+        if is_newest and lens.live:
+            return chain.derived("polled", lambda: _polled(ledger, chain, summarise_chain(chain)))
+    # An earlier run's chain counts come from another fold, and two are never held at once.
+    with ledger.reading(chain_id, position=position) as newest:
+        whole, seen = summarise_chain(newest), newest.position
+    with ledger.reading_run(org, run_id, position) as chain:
+        # A fold of the past never hears of an erasure, so it must not remember the run's message.
+        if lens.live:
+            return chain.derived(("polled", seen), lambda: _polled(ledger, chain, whole))
+        return _polled(ledger, chain, whole)
+
+
+def run_files(ledger: Ledger, org: str, run_id: str, lens: Lens) -> list[FileInfo]:
+    with viewing(ledger, org, run_id, lens) as chain:
+        run = chain.in_view
+    return Kept(ledger, run, lens.payloads).files
+
+
+def summarise(chain: Chain) -> RunSummary:
+    run, queued = chain.in_view, chain.in_view.queued
+    started, ended, settled = (
+        None if at is None else instant(at) for at in (run.started_at, run.ended_at, run.settled_at)
+    )
+    return RunSummary(
+        id=run.id,
+        import_id=queued.import_id,
+        kind=queued.kind,
+        status=status_of(chain),
+        reason=run.reason and str(run.reason),
+        settled=run.settled,
+        revision=run.revision,
+        previous_run=run.previous_run,
+        next_run=run.next_run,
+        started_by=queued.actor,
+        trigger=queued.trigger,
+        runner=queued.runner,
+        cancelled_by=run.cancelled_by,
+        queued_at=instant(run.queued_at),
+        started_at=started,
+        ended_at=ended,
+        settled_at=settled,
+        duration_seconds=round((ended - started).total_seconds(), 3) if started and ended else None,
+        connection=queued.connection,
+        crm=queued.target,
+        modules=list(dict.fromkeys(step.module for step in queued.steps)),
+        files=len(queued.files),
+        setup_version=queued.setup_version,
+        api_calls=run.calls,
+        api_credits=run.credits,
+        counts=counts_of(chain),
+    )
+
+
+def _polled(ledger: Ledger, chain: Chain, whole: ChainSummary) -> PolledRun:
+    document = RunDocument(
+        **vars(summarise(chain)),
+        message=_message(ledger, chain),
+        position=chain.position,
+        progress=_progress(chain),
+        waiting_for=_waiting_for(chain),
+        chain=whole,
+    )
+    json = encode(document)
+    return PolledRun(document, json, f'"{blake2b(json, digest_size=12).hexdigest()}"')
+
+
+def _message(ledger: Ledger, chain: Chain) -> str | None:
+    if (version := chain.in_view.ended_version) is None:
+        return None
+    message = ledger.attachments.read_one(chain.import_id, chain.id, Attached.DETAILS, version, Message)
+    return message.text if message else None
+
+
+def _progress(chain: Chain) -> Progress:
+    run, results = chain.in_view, count_results(chain)
+    rows, to_do = sum(results.values()), sum(results.get(result, 0) for result in UNFINISHED)
+    if run.ending is None:
+        to_do += results.get(Result.NO_ANSWER, 0)
+        if run.queued.kind is RunKind.RETRY:
+            to_do += min(_writes(chain, Outcome.FAILED_BEFORE), results.get(Result.FAILED, 0))
+    return Progress(rows, rows - to_do, _writes(chain, Outcome.SENT))
+
+
+def _waiting_for(chain: Chain) -> str | None:
+    run = chain.in_view
+    if run.ending is None or run.settled:
+        return None
+    if sent := _writes(chain, Outcome.SENT):
+        return f"The answers to {counted(sent, 'write')}."
+    if unanswered := _writes(chain, Outcome.UNANSWERED):
+        return f"The CRM to show what became of {counted(unanswered, 'unanswered write')}."
+    return "Its runner's last report."
+
+
+def _writes(chain: Chain, outcome: Outcome) -> int:
+    return sum(counts.get(outcome, 0) for counts in outcome_counts(chain).values())

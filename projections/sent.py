@@ -1,0 +1,71 @@
+"""One row's share of a stored request: its values, its match values and the CRM's answer to it."""
+
+from bisect import bisect_left
+from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from domain.attached import Sent
+from domain.envelope import Entry
+from domain.events import RowsEvent, WritesAnswered, WritesAttempted
+from domain.exchange import Operation, Response
+from projections.kept import Kept
+
+_JSON = msgspec.json.Decoder(float_hook=Decimal)
+
+
+def place_of(entry: Entry, row: int) -> int | None:
+    rows = entry.event.rows if isinstance(entry.event, RowsEvent) else []
+    place = bisect_left(rows, row)
+    return place if rows[place : place + 1] == [row] else None
+
+
+def origin_of(entry: Entry) -> int:
+    """The version of the event that holds a write's values: an answer's attempt, or else the event itself."""
+    return entry.event.attempt if isinstance(entry.event, WritesAnswered) else entry.version
+
+
+def sent_values(kept: Kept, versions: Mapping[int, int]) -> dict[int, dict[str, Any]]:
+    """By row, what was sent or would be, given the version of an event about each row's write."""
+    if kept.hidden:
+        return {}
+    entries = kept.entries(versions.values())
+    origins = {version: origin_of(entry) for version, entry in entries.items()}
+    entries |= kept.entries(origins.values() - entries.keys())
+    values: dict[int, dict[int, dict[str, Any]]] = {}
+    for origin, sent in kept.payloads(origins.values(), Sent).items():
+        if isinstance(event := entries[origin].event, RowsEvent):
+            values[origin] = dict(zip(event.rows, sent.records, strict=False))
+    found = ((row, values.get(origins.get(version, 0), {}).get(row)) for row, version in versions.items())
+    return {row: record for row, record in found if record is not None}
+
+
+def answer_to(response: Response, attempt: WritesAttempted, place: int) -> Any:
+    """The part of a raw answer that is about one write, or all of it where no part is."""
+    body = readable(response.body)
+    if attempt.operation is Operation.SUBFORM and attempt.record_ids:
+        # The request has one record for each parent, however many rows it holds.
+        place = list(dict.fromkeys(attempt.record_ids)).index(attempt.record_ids[place])
+    with suppress(LookupError, TypeError, ValueError):
+        if isinstance(response.answers_at, list):
+            return _follow(body, response.answers_at[place])
+        if response.answers_at is not None and not isinstance(body, str):
+            return _follow(body, f"{response.answers_at}/{place}")
+    return body
+
+
+def readable(body: bytes) -> Any:
+    try:
+        return _JSON.decode(body)
+    except (ValueError, RecursionError):
+        return body.decode(errors="replace")
+
+
+def _follow(document: Any, pointer: str) -> Any:
+    for token in pointer.split("/")[1:]:
+        key = token.replace("~1", "/").replace("~0", "~")
+        document = document[int(key) if isinstance(document, list) else key]
+    return document
