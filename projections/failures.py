@@ -23,7 +23,7 @@ from projections.selection import marked_rows
 FIRST_ROWS = 10
 # Fixes are looked for among a cause's first rows, and among this many different cells of them.
 _ROWS_READ, _CELLS_READ = 5000, 200
-_TROUBLED = [CODES[result] for result in (*ERRORS, Result.WOULD_BE_REFUSED)]
+TROUBLED = [CODES[result] for result in (*ERRORS, Result.WOULD_BE_REFUSED)]
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def _by_cause(state: FileState, writes: Writes) -> Iterator[tuple[tuple[str, str
     """Each code and field, with its count and its first rows."""
     counts: Counter[tuple[str, str]] = Counter()
     rows: dict[tuple[str, str], list[int]] = defaultdict(list)
-    troubled = rows_with(state.results, _TROUBLED)
+    troubled = rows_with(state.results, TROUBLED)
     for outcomes, unremarked in ((FAILURES, ("FAILED", "")), (OPEN, (remarks.NO_ANSWER, ""))):
         causes = [unremarked, *state.causes[1:]]
         for row in marked_rows(both(troubled, rows_with(writes.outcomes, outcomes))):

@@ -17,7 +17,7 @@ from projections.file_state import FileState, Picked, PickedStep, require_row
 from projections.grid import GridRow, grid_rows
 from projections.kept import Kept
 from projections.lens import Lens, position_of
-from projections.sent import answer_to, origin_of, place_of
+from projections.sent import answer_to, origin_of, place_of, record_id_in
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,8 @@ def _detail(kept: Kept, picked: Picked, step: PickedStep, entries: dict[int, Ent
         kind=step.step.kind,
         outcome=outcome.word,
         record_id=step.ids[0] or None,
-        matched=_matched(origin, place) if step.step.kind is StepKind.RECORD else None,
+        # A create has no id until it is answered, so an id known beforehand is a match.
+        matched=record_id_in(origin, row) if origin and step.step.kind is StepKind.RECORD else None,
         match_values=None if kept.hidden else {name: values[place] for name, values in keys.items()},
         payload=next(iter(sent.records[place:]), None) if sent else None,
         request=_request(origin, sent),
@@ -138,12 +139,6 @@ def _detail(kept: Kept, picked: Picked, step: PickedStep, entries: dict[int, Ent
         candidates=named[-1] if named and outcome in OPEN else [],
         duplicates=list(step.duplicates.get(0, ())),
     )
-
-
-def _matched(origin: Entry | None, place: int) -> str | None:
-    """A create has no id until it is answered, so an id known beforehand is a match."""
-    ids = origin.event.record_ids if origin and isinstance(origin.event, WritesEvent) else []
-    return (ids[place] or None) if ids else None
 
 
 def _request(origin: Entry | None, sent: Sent | None) -> RowRequest | None:

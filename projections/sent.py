@@ -10,7 +10,7 @@ import msgspec
 
 from domain.attached import Sent
 from domain.envelope import Entry
-from domain.events import RowsEvent, WritesAnswered, WritesAttempted
+from domain.events import RowsEvent, WritesAnswered, WritesAttempted, WritesEvent
 from domain.exchange import Operation, Response
 from projections.kept import Kept
 
@@ -21,6 +21,11 @@ def place_of(entry: Entry, row: int) -> int | None:
     rows = entry.event.rows if isinstance(entry.event, RowsEvent) else []
     place = bisect_left(rows, row)
     return place if rows[place : place + 1] == [row] else None
+
+
+def record_id_in(entry: Entry, row: int) -> str | None:
+    ids, place = entry.event.record_ids if isinstance(entry.event, WritesEvent) else [], place_of(entry, row)
+    return (ids[place] or None) if ids and place is not None else None
 
 
 def origin_of(entry: Entry) -> int:

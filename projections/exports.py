@@ -1,0 +1,131 @@
+"""The files that a run can be exported as, each listed with its number of rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from domain import rules
+from domain.chain import Chain
+from domain.errors import NotFound
+from domain.ledger.application import Ledger
+from domain.outcomes import FAILURES, OPEN, WRITTEN_NOW
+from domain.results import both, results_of, rows_with
+from projections import row_exports
+from projections.counts import Counts, ModuleCounts, counts_of, label_of
+from projections.documents import Download, encode
+from projections.events import entries_of
+from projections.exchanges import exchanged
+from projections.failures import TROUBLED
+from projections.file_state import FileState
+from projections.kept import Kept
+from projections.lens import Lens, viewing
+from projections.replay import log
+from projections.results_file import JSONL
+from projections.spreadsheets import CSV, as_csv
+
+_TEXT = "text/plain; charset=utf-8"
+
+
+@dataclass(frozen=True)
+class ExportInfo:
+    name: str
+    title: str
+    rows: int
+    media_type: str = CSV
+    needs_payloads: bool = True
+
+
+@dataclass(frozen=True)
+class Exports:
+    run_id: str
+    exports: list[ExportInfo]
+    # Why those that need payloads cannot be downloaded.
+    hidden: str | None
+
+
+class _OfRows(NamedTuple):
+    info: ExportInfo
+    file: int
+    write: Callable[[Kept, FileState], Iterator[bytes]]
+
+
+def list_exports(ledger: Ledger, org: str, run_id: str, lens: Lens) -> Exports:
+    with viewing(ledger, org, run_id, lens) as chain:
+        kept, bounds = Kept(ledger, chain.in_view, lens.payloads), (0, chain.version, chain.position)
+        of_rows = [offer.info for offer in _of_rows(chain)]
+        steps, requests = len(counts_of(chain).by_module), chain.in_view.write_requests
+    lines = kept.remember(("log lines", bounds), lambda: sum(1 for _ in entries_of(kept, *bounds)))
+    others = [
+        ExportInfo("step-statistics", "Step statistics", steps, needs_payloads=False),
+        ExportInfo("log", "Log", lines, _TEXT, needs_payloads=False),
+        ExportInfo("requests", "Requests sent, and their raw answers", requests, JSONL),
+    ]
+    return Exports(run_id, of_rows + others, kept.hidden)
+
+
+def export(ledger: Ledger, org: str, run_id: str, name: str, lens: Lens) -> Download:
+    """Those of rows wait for the run to settle, like the results file."""
+    if name == "log":
+        return Download(
+            f"{run_id}-log.txt", _TEXT, _lines(str(x).encode() for x in log(ledger, org, run_id, lens))
+        )
+    with viewing(ledger, org, run_id, lens) as chain:
+        if name == "step-statistics":
+            return Download(f"{run_id}-{name}.csv", CSV, _step_statistics(counts_of(chain)))
+        kept = Kept(ledger, chain.in_view, lens.payloads)
+        if name == "requests":
+            kept.require_payloads()
+            both_ways = exchanged(kept, entries_of(kept, 0, chain.version, chain.position))
+            return Download(f"{run_id}-{name}.jsonl", JSONL, _lines(map(encode, both_ways)))
+        offer = next((offer for offer in _of_rows(chain) if offer.info.name == name), None)
+        if offer is None:
+            raise NotFound(
+                "EXPORT_NOT_FOUND", f"Run {run_id} has no export {name[:80]!r}. See its list of them."
+            )
+        kept.require_payloads()
+        if lens.live:
+            rules.require_settled(chain.in_view)
+        state = FileState.copied(chain, offer.file)
+    return Download(f"{run_id}-{name}.csv", CSV, offer.write(kept, state))
+
+
+def _of_rows(chain: Chain) -> Iterator[_OfRows]:
+    for file, rows in enumerate(chain.files):
+        troubled = rows_with(results_of(chain, file), TROUBLED)
+        suffix, of_file = (f"-{file}", f" of file {file}") if file else ("", "")
+        info = ExportInfo(f"failed-rows{suffix}", f"Failed rows{of_file}", troubled.count(1))
+        yield _OfRows(info, file, partial(row_exports.failed_rows, mask=troubled))
+        previewed = sum(
+            writes.outcomes.count(outcome) for writes in rows.steps for outcome in row_exports.PREVIEWED
+        )
+        info = ExportInfo(f"preview-records{suffix}", f"Preview records{of_file}", previewed)
+        yield _OfRows(info, file, row_exports.preview_records)
+        for place, writes in enumerate(rows.steps):
+            label, name = label_of(writes.step), _file_name(writes.step.key)
+            written = rows_with(writes.outcomes, WRITTEN_NOW)
+            info = ExportInfo(f"success-{name}", f"{label}: written", written.count(1))
+            yield _OfRows(info, file, partial(row_exports.successes, step=place, mask=written))
+            failed = both(troubled, rows_with(writes.outcomes, FAILURES | OPEN))
+            info = ExportInfo(f"errors-{name}", f"{label}: errors", failed.count(1))
+            yield _OfRows(info, file, partial(row_exports.failed_rows, step=place, mask=failed))
+
+
+def _file_name(key: str) -> str:
+    """Safe in a path, a URL and a header, and different for different keys."""
+    return "".join(
+        c if c.isascii() and (c.isalnum() or c == "_") else "-" if c == "/" else f"~{ord(c):x}~" for c in key
+    )
+
+
+def _step_statistics(counts: Counts) -> Iterator[bytes]:
+    names = [field.name for field in fields(ModuleCounts)]
+    columns = [[str(getattr(module, name)) for module in counts.by_module.values()] for name in names]
+    header = ["Step", *(name.replace("_", " ").capitalize() for name in names)]
+    return as_csv(header, [[list(counts.by_module), *columns]])
+
+
+def _lines(lines: Iterator[bytes]) -> Iterator[bytes]:
+    while some := list(islice(lines, 32)):
+        yield b"\n".join(some) + b"\n"

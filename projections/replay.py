@@ -1,0 +1,133 @@
+"""A run told in order, in words; or one row, followed across its whole chain."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+from msgspec import structs
+
+from domain.attached import Message
+from domain.envelope import Entry
+from domain.events import OutcomesEvent, RowsEvent, RunEnded, RunEvent, RunQueued
+from domain.ledger.application import Ledger
+from domain.run import RunRef
+from projections.documents import instant, require_within
+from projections.error_cells import Words
+from projections.events import MOST_EVENTS, entries_of
+from projections.file_state import require_row
+from projections.kept import Kept
+from projections.lens import Lens, position_of, viewing
+from projections.sent import place_of
+from projections.wording import sentence
+
+_AT_A_TIME = 200
+
+
+@dataclass(frozen=True)
+class Line:
+    # As `as_of`, it shows the run just after this happened.
+    position: int
+    at: datetime
+    run_id: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.at:%Y-%m-%d %H:%M:%S}Z  {self.position:>7}  {' '.join(self.text.split())}"
+
+
+@dataclass(frozen=True)
+class Replay:
+    lines: list[Line]
+    # The `after` that goes on from here.
+    next: int
+    more: bool
+
+
+def replay(
+    ledger: Ledger,
+    org: str,
+    run_id: str,
+    lens: Lens,
+    *,
+    row: int | None = None,
+    file: int | str | None = None,
+    after: int = 0,
+    limit: int = 1000,
+) -> Replay:
+    require_within("after", after, 0, 2**53)
+    require_within("limit", limit, 1, MOST_EVENTS)
+    told = (
+        log(ledger, org, run_id, lens, after) if row is None else _story(ledger, org, run_id, lens, file, row)
+    )
+    lines = list(islice((line for line in told if line.position > after), limit + 1))
+    return Replay(lines[:limit], lines[:limit][-1].position if lines else after, len(lines) > limit)
+
+
+def log(ledger: Ledger, org: str, run_id: str, lens: Lens, after: int = 0) -> Iterator[Line]:
+    """A line for each request, each answer and each turn in the run's life."""
+    with viewing(ledger, org, run_id, lens) as chain:
+        run, bounds = (
+            chain.in_view,
+            (bisect_right(chain.first_positions, after), chain.version, chain.position),
+        )
+    kept = Kept(ledger, run, lens.payloads)
+    return _told(kept, entries_of(kept, *bounds))
+
+
+def _story(
+    ledger: Ledger, org: str, run_id: str, lens: Lens, file: int | str | None, row: int
+) -> Iterator[Line]:
+    position = position_of(ledger, org, run_id, lens)
+    with ledger.reading_run(org, run_id, position) as chain:
+        kept = Kept(ledger, chain.in_view, lens.payloads)
+    number = kept.file_named(file)
+    with ledger.reading(kept.chain_id, position=position) as whole:
+        require_row(whole, number, row)
+        last, near = whole.position, whole.files[number].versions_near(row)
+        turns = [e for run in whole.runs for e in run.milestones if isinstance(e.event, RunQueued | RunEnded)]
+    own = [only for entry in kept.entries(near).values() if (only := _only(entry, row))]
+    in_order = sorted(turns + own, key=lambda entry: entry.version)
+    return _told(kept, (entry for entry in in_order if entry.last_position <= last))
+
+
+def _only(entry: Entry, row: int) -> Entry | None:
+    """The stored event as if it had been about this row alone."""
+    event, place = entry.event, place_of(entry, row)
+    if place is None or not isinstance(event, RowsEvent):
+        return None
+    event = event.only(place) if isinstance(event, OutcomesEvent) else structs.replace(event, rows=[row])
+    body = structs.replace(entry.body, position=entry.body.position + place, count=1, event=event)
+    return structs.replace(entry, body=body)
+
+
+def _told(kept: Kept, entries: Iterable[Entry]) -> Iterator[Line]:
+    remaining = iter(entries)
+    while some := list(islice(remaining, _AT_A_TIME)):
+        remarked = (e.version for e in some if e.body.details and _reasons_wanted(e))
+        said = kept.details(remarked, Words)
+        ends = kept.details((e.version for e in some if isinstance(e.event, RunEnded)), Message)
+        for entry in some:
+            if isinstance(event := entry.event, RunEvent):
+                parts = [sentence(event, entry.version), *_reasons(event, said.get(entry.version))]
+                parts += [ends[entry.version].text] if entry.version in ends else []
+                run_id = RunRef(kept.chain_id, event.run).id
+                yield Line(entry.last_position, instant(entry.at), run_id, " ".join(parts))
+
+
+def _reasons_wanted(entry: Entry) -> bool:
+    event = entry.event
+    alone = isinstance(event, RowsEvent) and event.count == 1
+    return alone or (isinstance(event, OutcomesEvent) and bool(event.remarks))
+
+
+def _reasons(event: RunEvent, said: Words | None) -> Iterator[str]:
+    """A single row's words; for many rows, those of the first with each cause."""
+    words = said.words if said else {}
+    if isinstance(event, RowsEvent) and event.count == 1 and event.rows[0] in words:
+        yield words[event.rows[0]]
+    elif isinstance(event, OutcomesEvent):
+        for remark in filter(lambda remark: remark.rows, event.remarks):
+            row, others = remark.rows[0], len(remark.rows) - 1
+            yield f"Row {row}{f' and {others} more' if others else ''}: {words.get(row, remark.code)}"

@@ -1,0 +1,120 @@
+"""A run's events in words. They name rows, records and fields, and quote no cell."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from domain.columns import spans_of
+from domain.envelope import Event
+from domain.events import (
+    CancelRequested,
+    Ending,
+    OutcomesEvent,
+    RowsFinished,
+    RowsSifted,
+    RunAmended,
+    RunEnded,
+    RunLimited,
+    RunQueued,
+    RunStarted,
+    Witness,
+    WritesAnswered,
+    WritesAttempted,
+)
+from domain.exchange import Operation
+from domain.outcomes import Aside, Outcome
+from projections.documents import counted
+
+_SPANS_NAMED = 5
+_OUTCOMES = {
+    Outcome.PENDING: "not written",
+    Outcome.BLOCKED: "kept waiting",
+    Outcome.UNANSWERED: "not answered",
+    Outcome.NOTHING_TO_WRITE: "with nothing to write",
+    Outcome.NO_PARENT: "with no parent",
+    Outcome.WOULD_CREATE: "would be created",
+    Outcome.WOULD_UPDATE: "would be updated",
+}
+_ASIDE = {
+    Aside.KEPT: "Took back",
+    Aside.EXCLUDED: "Excluded",
+    Aside.FILTERED: "Filtered out",
+    Aside.OUT_OF_RANGE: "Left outside the range",
+}
+_SENDING = {
+    Operation.CREATE: "to be created",
+    Operation.UPDATE: "to be updated",
+    Operation.NOTE: "as notes",
+    Operation.SUBFORM: "to replace subforms",
+    Operation.DELETE: "to be deleted",
+}
+_WITNESSES = {
+    Witness.CRM: "The CRM answered",
+    Witness.RUNNER: "The runner reported on",
+    Witness.LOOKUP: "A look in the CRM checked",
+}
+
+
+def in_words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def sentence(event: Event, version: int) -> str:
+    match event:
+        case WritesAttempted():
+            sent = f"Request {version} sent {_rows(event.rows)} for {event.step}, {_SENDING[event.operation]}"
+            return f"{sent}, with {', '.join(event.fields)}." if event.fields else f"{sent}."
+        case WritesAnswered():
+            who = _WITNESSES.get(event.witness) or f"{event.actor or 'A person'} decided"
+            return f"{who} request {event.attempt}, {_rows(event.rows)} for {event.step}: {_outcomes(event)}."
+        case OutcomesEvent():
+            return f"Sent nothing for {event.step} of {_rows(event.rows)}: {_outcomes(event)}."
+        case RowsSifted():
+            return f"{_ASIDE[event.aside]}: {_rows(event.rows)}{_of_file(event.file)}."
+        case RowsFinished():
+            return f"A later run found nothing missing in {_rows(event.rows)}{_of_file(event.file)}."
+    return _milestone(event)
+
+
+def _milestone(event: Event) -> str:
+    match event:
+        case RunQueued():
+            through = f" through {event.connection}" if event.connection else ""
+            setup = f", with setup {event.setup_version}" if event.setup_version else ""
+            return (
+                f"{event.actor} queued a {in_words(event.kind)}{through}{setup} (trigger: {event.trigger})."
+            )
+        case RunStarted():
+            return "The run started."
+        case RunLimited():
+            return f"The {in_words(event.reason)} lets it go as far as row {event.row}{_of_file(event.file)}."
+        case CancelRequested():
+            return f"{event.actor} asked to cancel it."
+        case RunEnded():
+            how = "finished" if event.ending is Ending.FINISHED else f"stopped ({in_words(event.ending)})"
+            return f"The run {how}: {in_words(event.reason)}." if event.reason else f"The run {how}."
+        case RunAmended():
+            return f"Later news amended it, to revision {event.revision}."
+    return "The run settled."
+
+
+def _rows(rows: Sequence[int]) -> str:
+    if len(rows) == 1:
+        return f"row {rows[0]}"
+    spans = spans_of(rows)
+    named = ", ".join(
+        f"{first}–{last}" if last > first else str(first) for first, last in spans[:_SPANS_NAMED]
+    )
+    return f"{counted(len(rows), 'row')} ({named}{', …' if len(spans) > _SPANS_NAMED else ''})"
+
+
+def _of_file(file: int) -> str:
+    return f" of file {file}" if file else ""
+
+
+def _outcomes(event: OutcomesEvent) -> str:
+    counts = {Outcome(code): count for code, count in Counter(event.outcomes.encode()).items()}
+    words = {outcome: _OUTCOMES.get(outcome) or in_words(outcome.word) for outcome in counts}
+    if event.count == 1:
+        (word,), record_id = words.values(), "".join(event.record_ids)
+        return f"{word}, record {record_id}" if record_id else word
+    return ", ".join(f"{count:,} {words[outcome]}" for outcome, count in counts.items())
