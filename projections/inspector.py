@@ -5,7 +5,7 @@ from typing import Any
 
 from domain.attached import Details, Sent
 from domain.envelope import Entry
-from domain.events import WritesAnswered, WritesAttempted, WritesEvent
+from domain.events import WritesAnswered, WritesAttempted
 from domain.exchange import Operation, Response
 from domain.ledger.application import Ledger
 from domain.outcomes import OPEN, Outcome
@@ -17,7 +17,7 @@ from projections.file_state import FileState, Picked, PickedStep, require_row
 from projections.grid import GridRow, grid_rows
 from projections.kept import Kept
 from projections.lens import Lens, position_of
-from projections.sent import answer_to, origin_of, place_of, record_id_in
+from projections.sent import answer_to, is_about, origin_of, place_of, record_id_in
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,7 @@ def inspect_row(
 
 def _detail(kept: Kept, picked: Picked, step: PickedStep, entries: dict[int, Entry]) -> StepDetail:
     row, outcome, last = picked.rows[0], Outcome(step.outcomes[0]), entries.get(step.versions[0])
-    spoke_of_it = last and isinstance(last.event, WritesEvent) and last.event.step == step.step.key
-    origin = entries.get(origin_of(last)) if last and spoke_of_it else None
+    origin = entries.get(origin_of(last)) if last and is_about(last, step.step.key) else None
     place = (origin and place_of(origin, row)) or 0
     versions = [origin.version] if origin else []
     sent = next(iter(kept.payloads(versions, Sent).values()), None)
@@ -132,7 +131,7 @@ def _detail(kept: Kept, picked: Picked, step: PickedStep, entries: dict[int, Ent
         match_values=None if kept.hidden else {name: values[place] for name, values in keys.items()},
         payload=next(iter(sent.records[place:]), None) if sent else None,
         request=_request(origin, sent),
-        answer=_answer(kept, origin, place, list(answers)),
+        answer=_answer(kept, list(answers), place),
         code=code or None,
         field=field or None,
         error=" ".join(words for _, _, words in Explainer(kept).remarks(picked, step)) or None,
@@ -148,8 +147,6 @@ def _request(origin: Entry | None, sent: Sent | None) -> RowRequest | None:
     return RowRequest(origin.version, origin.event.operation, method, url)
 
 
-def _answer(kept: Kept, origin: Entry | None, place: int, answers: list[int]) -> RowAnswer | None:
+def _answer(kept: Kept, answers: list[int], place: int) -> RowAnswer | None:
     responses = list(kept.payloads(answers, Response).values())
-    if not (responses and origin and isinstance(origin.event, WritesAttempted)):
-        return None
-    return RowAnswer(responses[-1].status, answer_to(responses[-1], origin.event, place))
+    return RowAnswer(responses[-1].status, answer_to(responses[-1], place)) if responses else None

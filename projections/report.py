@@ -90,6 +90,8 @@ def _heading(run: RunDocument) -> Iterator[str]:
     if run.connection:
         spent = f"{counted(run.api_calls, 'API call')}, {counted(run.api_credits, 'credit')}"
         yield f"Connection {run.connection} ({run.crm}), setup {run.setup_version}, {spent}"
+    if run.estimated_credits is not None:
+        yield f"The real run would spend about {counted(run.estimated_credits, 'credit')}"
     yield f"Settled, revision {run.revision}" if run.settled else "Not settled: these counts may still change"
 
 
@@ -139,7 +141,7 @@ def _raw_rows(kept: Kept, state: FileState) -> Iterator[dict[str, Any]]:
 
 
 def _raw_writes(kept: Kept, picked: Picked, step: PickedStep) -> list[dict[str, Any]]:
-    values = sent_values(kept, dict(zip(picked.rows, step.versions, strict=True)))
+    values = sent_values(kept, step.step.key, dict(zip(picked.rows, step.versions, strict=True)))
     words = {outcome: Outcome(outcome).word for outcome in set(step.outcomes)}
     return [
         {"outcome": words[outcome], "record_id": record_id or None, "payload": values.get(row)}

@@ -50,7 +50,7 @@ def successes(kept: Kept, state: FileState, mask: bytes, step: int) -> Iterator[
 
     def blocks() -> Iterator[Block]:
         for rows, picked in _picked(state, step, mask):
-            values = sent_values(kept, dict(zip(rows, picked.versions, strict=True)))
+            values = sent_values(kept, picked.step.key, dict(zip(rows, picked.versions, strict=True)))
             columns = [[_cell(values.get(row, {}).get(name)) for row in rows] for name in fields]
             yield [
                 list(map(str, rows)),
@@ -68,7 +68,7 @@ def preview_records(kept: Kept, state: FileState) -> Iterator[bytes]:
     def blocks() -> Iterator[Block]:
         for place, writes in enumerate(state.steps):
             for rows, picked in _picked(state, place, rows_with(writes.outcomes, PREVIEWED)):
-                values = sent_values(kept, dict(zip(rows, picked.versions, strict=True)))
+                values = sent_values(kept, picked.step.key, dict(zip(rows, picked.versions, strict=True)))
                 criteria = _criteria(kept, picked)
                 yield [
                     list(map(str, rows)),

@@ -1,8 +1,11 @@
 """The run document."""
 
+import threading
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import blake2b
+
+from cachetools import TTLCache, cached
 
 from domain.attached import Attached, Message
 from domain.chain import Chain
@@ -10,10 +13,13 @@ from domain.events import RunKind, Runner
 from domain.ledger.application import Ledger
 from domain.outcomes import Outcome
 from domain.results import UNFINISHED, Result, count_results, status_of
+from domain.run import Run
 from projections.counts import ChainSummary, Counts, counts_of, outcome_counts, summarise_chain
 from projections.documents import counted, encode, instant
 from projections.kept import FileInfo, Kept
 from projections.lens import Lens, position_of, viewing
+
+_LARGE_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,8 @@ class RunSummary:
     setup_version: str | None
     api_calls: int
     api_credits: int
+    # A dry run's estimate for the real one.
+    estimated_credits: int | None
     counts: Counts
 
 
@@ -84,7 +92,7 @@ def poll_run(ledger: Ledger, org: str, run_id: str, lens: Lens) -> PolledRun:
     with ledger.reading_run(org, run_id, position) as chain:
         chain_id, is_newest = chain.id, chain.in_view is chain.newest
         if is_newest and lens.live:
-            return chain.derived("polled", lambda: _polled(ledger, chain, summarise_chain(chain)))
+            return _lately(ledger, chain) if _large_and_going(chain.newest) else _now(ledger, chain)
     # An earlier run's chain counts come from another fold, and two are never held at once.
     with ledger.reading(chain_id, position=position) as newest:
         whole, seen = summarise_chain(newest), newest.position
@@ -132,8 +140,29 @@ def summarise(chain: Chain) -> RunSummary:
         setup_version=queued.setup_version,
         api_calls=run.calls,
         api_credits=run.credits,
+        estimated_credits=run.estimated_credits,
         counts=counts_of(chain),
     )
+
+
+def _large_and_going(run: Run) -> bool:
+    """An outside runner is left out: it must see its own reports at once."""
+    last_rows = (file.spans[-1][1] for file in run.queued.files if file.spans)
+    return run.running and run.queued.runner is not Runner.EXTERNAL and sum(last_rows) >= _LARGE_ROWS
+
+
+@cached(
+    TTLCache(maxsize=64, ttl=0.25),
+    key=lambda _, chain: (chain.newest.id, len(chain.newest.milestones)),
+    lock=threading.Lock(),
+)
+def _lately(ledger: Ledger, chain: Chain) -> PolledRun:
+    """Counting holds the fold that the run appends to, so pollers of a large run share each count."""
+    return _now(ledger, chain)
+
+
+def _now(ledger: Ledger, chain: Chain) -> PolledRun:
+    return chain.derived("polled", lambda: _polled(ledger, chain, summarise_chain(chain)))
 
 
 def _polled(ledger: Ledger, chain: Chain, whole: ChainSummary) -> PolledRun:

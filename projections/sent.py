@@ -10,8 +10,8 @@ import msgspec
 
 from domain.attached import Sent
 from domain.envelope import Entry
-from domain.events import RowsEvent, WritesAnswered, WritesAttempted, WritesEvent
-from domain.exchange import Operation, Response
+from domain.events import RowsEvent, WritesAnswered, WritesEvent
+from domain.exchange import Response
 from projections.kept import Kept
 
 _JSON = msgspec.json.Decoder(float_hook=Decimal)
@@ -28,17 +28,22 @@ def record_id_in(entry: Entry, row: int) -> str | None:
     return (ids[place] or None) if ids and place is not None else None
 
 
+def is_about(entry: Entry, step: str) -> bool:
+    """The event that last moved a write may be about another step of its row, as when a retry reopens it."""
+    return isinstance(entry.event, WritesEvent) and entry.event.step == step
+
+
 def origin_of(entry: Entry) -> int:
     """The version of the event that holds a write's values: an answer's attempt, or else the event itself."""
     return entry.event.attempt if isinstance(entry.event, WritesAnswered) else entry.version
 
 
-def sent_values(kept: Kept, versions: Mapping[int, int]) -> dict[int, dict[str, Any]]:
+def sent_values(kept: Kept, step: str, versions: Mapping[int, int]) -> dict[int, dict[str, Any]]:
     """By row, what was sent or would be, given the version of an event about each row's write."""
     if kept.hidden:
         return {}
     entries = kept.entries(versions.values())
-    origins = {version: origin_of(entry) for version, entry in entries.items()}
+    origins = {version: origin_of(entry) for version, entry in entries.items() if is_about(entry, step)}
     entries |= kept.entries(origins.values() - entries.keys())
     values: dict[int, dict[int, dict[str, Any]]] = {}
     for origin, sent in kept.payloads(origins.values(), Sent).items():
@@ -48,12 +53,9 @@ def sent_values(kept: Kept, versions: Mapping[int, int]) -> dict[int, dict[str, 
     return {row: record for row, record in found if record is not None}
 
 
-def answer_to(response: Response, attempt: WritesAttempted, place: int) -> Any:
+def answer_to(response: Response, place: int) -> Any:
     """The part of a raw answer that is about one write, or all of it where no part is."""
     body = readable(response.body)
-    if attempt.operation is Operation.SUBFORM and attempt.record_ids:
-        # The request has one record for each parent, however many rows it holds.
-        place = list(dict.fromkeys(attempt.record_ids)).index(attempt.record_ids[place])
     with suppress(LookupError, TypeError, ValueError):
         if isinstance(response.answers_at, list):
             return _follow(body, response.answers_at[place])

@@ -71,7 +71,7 @@ def _touches(
     kept: Kept, step: Step, origin: Entry, last_events: dict[int, Entry], payloads: bool
 ) -> Iterator[tuple[Touch, set[str]]]:
     attempt = origin.event if isinstance(origin.event, WritesAttempted) else None
-    sent = sent_values(kept, dict.fromkeys(last_events, origin.version)) if attempt else {}
+    sent = sent_values(kept, step.key, dict.fromkeys(last_events, origin.version)) if attempt else {}
     keys = kept.details([origin.version], Details).get(origin.version, Details()).keys
     own_keys = [values for name, values in keys.items() if not _is_link(kept, step, name)]
     for row, last in last_events.items():
