@@ -73,6 +73,8 @@ class Sent(Struct, frozen=True, omit_defaults=True):
     # A JSON list of each row's values, in terms that no one CRM owns.
     records_json: bytes
     request: Request | None = None
+    # Rows whose values have been erased, so that their records can no longer be recognised.
+    erased: list[int] = []
 
     @property
     def records(self) -> list[dict[str, Any]]:

@@ -121,6 +121,9 @@ class Chain:
         self.files = self.files or [FileRows(file) for file in queued.files]
         for writes in self.writes.values():
             writes.inherit()
+        for step in queued.steps if previous else ():
+            if step.key not in self.writes:
+                self.writes[step.key] = self.files[step.file].added_later(step)
         for rows, file in zip(self.files, queued.files, strict=True):
             rows.file, rows.steps = file, []
         for step in queued.steps:
@@ -209,13 +212,15 @@ class Chain:
             self.causes.append(cause)
         return self._cause_numbers[cause]
 
-    @staticmethod
-    def _reopen_failures(file: FileRows, rows: list[int], version: int) -> None:
-        """Once a retry has reached a row, the row's old failures no longer describe it."""
+    def _reopen_failures(self, file: FileRows, rows: list[int], version: int) -> None:
+        """Once a retry has reached a row, only what the CRM has of the row still stands."""
+        since, taken = self.in_view.pinned_at, WRITTEN | OPEN
         for writes in file.steps:
-            failed = [row for row in rows if writes.outcomes[row] == Outcome.FAILED_BEFORE]
-            if failed:
-                writes.set(failed, bytes([Outcome.PENDING]) * len(failed), writes.ids.pick(failed), version)
+            stale = [
+                row for row in rows if writes.versions[row] < since and writes.outcomes[row] not in taken
+            ]
+            if stale:
+                writes.set(stale, bytes([Outcome.PENDING]) * len(stale), [], version)
 
     @staticmethod
     def _finish(file: FileRows, event: RowsFinished, version: int) -> None:

@@ -61,7 +61,10 @@ class Scope(Struct, frozen=True, omit_defaults=True):
     limit: int | None = None
     # A retry of these rows alone, by file.
     rows: dict[int, list[int]] | None = None
+    # Create or send again what was created or sent before.
     again: bool = False
+    # The version of the journal at which the run was found to create nothing again.
+    cleared_at: int = 0
 
 
 class RunEvent(Event, frozen=True, kw_only=True):
@@ -111,6 +114,8 @@ class CancelRequested(RunEvent, frozen=True, kw_only=True):
 class RunEnded(RunEvent, frozen=True, kw_only=True):
     ending: Ending
     reason: str | None = None
+    # A dry run's estimate of what the real run would spend.
+    estimated_credits: int | None = None
 
 
 @topic("run.settled.1")

@@ -82,6 +82,11 @@ class Module(Struct, frozen=True, omit_defaults=True):
     def field(self, name: str) -> Field:
         return self.fields.get(name) or Field(name, name)
 
+    def holds(self, record: Values, values: Values) -> bool:
+        """Whether writing these values to the record would change nothing."""
+        pairs = ((self.field(name), value) for name, value in values.items())
+        return all(f.comparable(value) == f.comparable(record.get(f.name)) for f, value in pairs)
+
 
 class Abilities(Struct, frozen=True):
     """What a setup may ask of a target."""

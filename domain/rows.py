@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from domain.columns import PAGE_ROWS, IdColumn, assign, pick
 from domain.events import FileRef
-from domain.outcomes import AS_INHERITED, Aside, Outcome
+from domain.outcomes import AS_INHERITED, UNDECIDED, Aside, Outcome
 from domain.steps import Step
 
 
@@ -73,6 +73,15 @@ class FileRows:
 
     def __contains__(self, row: int) -> bool:
         return 0 < row < len(self.aside) and self.aside[row] != Aside.NOT_A_ROW
+
+    def added_later(self, step: Step) -> Writes:
+        """A step that a changed setup adds. It applies to rows that are gone over again, and to no others."""
+        writes = Writes(step)
+        writes.grow(len(self))
+        for row in range(len(self)):
+            if self.steps and all(other.outcomes[row] not in UNDECIDED for other in self.steps):
+                writes.outcomes[row] = Outcome.NOTHING_TO_WRITE
+        return writes
 
     def note(self, rows: Sequence[int], version: int) -> None:
         first, last = rows[0] // PAGE_ROWS, rows[-1] // PAGE_ROWS

@@ -14,6 +14,7 @@ from domain.events import (
     RunEnded,
     RunKind,
     RunLimited,
+    Runner,
     RunQueued,
     RunSettled,
     RunStarted,
@@ -99,6 +100,7 @@ class Run:
     ended_version: int | None = None
     ending: Ending | None = None
     reason: str | None = None
+    estimated_credits: int | None = None
     settled_at: float | None = None
     # The last position of each revision: the first is its settlement, the others its amendments.
     revisions: list[int] = field(default_factory=list)
@@ -121,6 +123,10 @@ class Run:
         return self.started_at is not None and self.ending is None
 
     @property
+    def awaits_worker(self) -> bool:
+        return self.started_at is None and self.ending is None and self.queued.runner is Runner.WORKER
+
+    @property
     def settled(self) -> bool:
         return self.settled_at is not None
 
@@ -137,8 +143,8 @@ class Run:
                 self.limited = limited
             case CancelRequested(actor=actor):
                 self.cancelled_by = actor
-            case RunEnded(ending=ending, reason=reason):
-                self.ending, self.reason = ending, reason
+            case RunEnded(ending=ending, reason=reason, estimated_credits=estimate):
+                self.ending, self.reason, self.estimated_credits = ending, reason, estimate
                 self.ended_at, self.ended_version = entry.at, entry.version
             case RunSettled():
                 self.settled_at = entry.at

@@ -1,8 +1,11 @@
 """A file as the ledger keeps it: a header, and chunks of text cells."""
 
 from collections.abc import Sequence
+from itertools import compress, count
 
 from msgspec import Struct
+
+from domain.columns import pick
 
 CHUNK_ROWS = 500
 # The highest row number, which sizes the fold's arrays.
@@ -22,6 +25,11 @@ class Chunk(Struct, frozen=True):
 
     def take(self, places: Sequence[int]) -> "Chunk":
         return Chunk([self.rows[i] for i in places], [[cells[i] for i in places] for cells in self.columns])
+
+    def marked(self, mask: bytes) -> "Chunk":
+        """Its rows for which the mask, indexed by row number, has a 1."""
+        chosen = pick(mask, self.rows)
+        return self.take(list(compress(count(), chosen))) if 0 in chosen else self
 
     def cells(self, place: int) -> list[str]:
         return [cells[place] for cells in self.columns]

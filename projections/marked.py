@@ -10,6 +10,7 @@ from domain.errors import Conflict
 from domain.events import RunKind, RunQueued, WritesAttempted, WritesEvent
 from domain.exchange import Operation
 from domain.ledger.application import Ledger
+from domain.steps import Step
 
 _BATCH_ROWS = 50_000
 
@@ -30,9 +31,9 @@ class Scope(NamedTuple):
         return cls(org, f"{org}/values")
 
     @classmethod
-    def created(cls, org: str, connection: str | None, module: str) -> "Scope":
-        """The print of each create that was attempted, and the digest of the file it came from."""
-        return cls(org, f"{org}/created/{connection}/{module}")
+    def created(cls, org: str, connection: str | None, step: Step) -> "Scope":
+        """The print of each create or note that was attempted, and the digest of the file it came from."""
+        return cls(org, f"{org}/created/{connection}/{step.module}/{step.kind}")
 
     @classmethod
     def sent(cls, org: str, connection: str | None, module: str) -> "Scope":
@@ -83,8 +84,8 @@ def _texts(run: RunQueued, event: WritesEvent, details: Details) -> Iterator[tup
     for values in details.keys.values():
         yield Scope.values(run.org), list(map(searchable, values))
     step = next((step for step in run.steps if step.key == event.step), None)
-    if step and isinstance(event, WritesAttempted) and event.operation is Operation.CREATE:
-        created = Scope.created(run.org, run.connection, step.module)
+    if step and isinstance(event, WritesAttempted) and event.operation in (Operation.CREATE, Operation.NOTE):
+        created = Scope.created(run.org, run.connection, step)
         yield created, [str(print_) if print_ else "" for print_ in details.prints]
         yield created, [run.files[step.file].digest]
     if step and details.sent_keys:

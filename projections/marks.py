@@ -19,7 +19,7 @@ from domain.events import RunQueued
 from domain.ledger.appending import Appending, ChainChange
 from domain.ledger.application import Ledger
 from domain.ledger.streams import read_head
-from domain.ledger.tables import marks, marks_checkpoints
+from domain.ledger.tables import holds, marks, marks_checkpoints
 from projections.marked import Scope, marked_since
 
 _ENTRY = struct.Struct(">8sII")
@@ -70,8 +70,10 @@ def has_any(ledger: Ledger, scope: Scope) -> bool:
     return ledger.database.row(some) is not None
 
 
-def catch_up(ledger: Ledger, org: str | None = None) -> None:
+def catch_up(ledger: Ledger, org: str | None = None, *, settled_only: bool = False) -> None:
     behind = select(marks_checkpoints.c.chain_id).where(marks_checkpoints.c.behind)
+    if settled_only:
+        behind = behind.where(marks_checkpoints.c.chain_id.not_in(select(holds.c.chain_id)))
     for (chain_id,) in ledger.database.rows(behind.where(marks_checkpoints.c.org == org) if org else behind):
         # A chain that is removed meanwhile needs no marks.
         with suppress(NotFound, Gone):

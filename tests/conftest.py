@@ -3,6 +3,7 @@ import os
 import pytest
 
 from api.bootstrap import open_context
+from tests.support.imports import Bench
 from tests.support.postgres import PostgresServer, create_database, drop_database, postgres_programs
 from workers.settings import Settings
 
@@ -57,3 +58,8 @@ def context(environment):
 @pytest.fixture
 def ledger(context):
     return context.ledger
+
+
+@pytest.fixture
+def bench(context):
+    return Bench(context)

@@ -71,6 +71,15 @@ class KeptTable:
         if holding is not None:
             places = {bisect_right(self.added.first_rows, row) - 1 for row in holding}
             versions = [versions[place] for place in sorted(places)]
+        return self._read(versions)
+
+    def chunks_marked(self, mask: bytes) -> Iterator[Chunk]:
+        """The chunks that hold a row for which the mask has a 1."""
+        firsts = self.added.first_rows
+        bounds = zip(self.added.chunks, firsts, [*firsts[1:], len(mask)], strict=True)
+        return self._read([version for version, first, end in bounds if mask.find(1, first, end) >= 0])
+
+    def _read(self, versions: list[int]) -> Iterator[Chunk]:
         found = self._ledger.attachments.packed(self._import_id, self._import_id, Attached.PAYLOAD, versions)
         for version in versions:
             found_version, packed = next(found, (0, Packed()))

@@ -93,8 +93,10 @@ def of_import(database: Database, import_id: str) -> AnyRow | None:
     return database.row(select(holds).where(holds.c.import_id == import_id))
 
 
-def using(database: Database, org: str, connection: str) -> AnyRow | None:
-    return database.row(select(holds).where(holds.c.uses == f"{org}/{connection}"))
+def ahead_of(database: Database, hold: Hold) -> str | None:
+    """The run that is using the connection which this one needs."""
+    found = database.row(select(_others.c.run_id).where(_is(hold), _others.c.uses == holds.c.needs))
+    return found.run_id if found else None
 
 
 def lapsed(database: Database, org: str) -> list[str]:

@@ -61,12 +61,12 @@ def end(
     number: int,
     reason: Reason | None,
     message: str = "",
-    spent: tuple[int, int] = (0, 0),
+    estimated_credits: int | None = None,
 ) -> None:
     """From here on the run's runner can send nothing new."""
     if change.chain.runs[number].ending is None:
         ending = reason.ending if reason else Ending.FINISHED
-        ended = RunEnded(run=number, ending=ending, reason=reason, calls=spent[0], credits=spent[1])
+        ended = RunEnded(run=number, ending=ending, reason=reason, estimated_credits=estimated_credits)
         change.append(ended, details=Message(message) if message else None)
 
 

@@ -58,3 +58,11 @@ def create_head(database: Database, head: Head) -> None:
 def move_head(database: Database, head: Head) -> None:
     moved = {"version": head.version, "position": head.position, "microseconds": head.microseconds}
     database.change(_MOVE, {"stream": head.id, "hash": head.hash, **moved})
+
+
+def chains_of(database: Database, import_id: str) -> list[str]:
+    """The most recently active first."""
+    chains = select(streams.c.id).where(
+        streams.c.owner == import_id, streams.c.kind == StreamKind.CHAIN.value
+    )
+    return [chain_id for (chain_id,) in database.rows(chains.order_by(streams.c.microseconds.desc()))]

@@ -121,6 +121,7 @@ run_index = Table(
     # Its line of the history as JSON, once it has settled.
     Column("summary", LargeBinary),
     Index("ix_run_index_org_queued", "org", "queued_at", "id"),
+    Index("ix_run_index_connection_failed_queued", "connection", "failed", "org", "queued_at", "id"),
     *(
         Index(f"ix_run_index_{column}_queued", column, "org", "queued_at", "id")
         for column in ("import_id", "connection", "kind", "status", "failed")

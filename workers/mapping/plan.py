@@ -75,6 +75,7 @@ class StepPlan:
     defaults: Values = field(default_factory=dict)
     update_guard: UpdateGuard | None = None
     leave_unchanged: bool = False
+    skips_sent: bool = False
     # A field that is given a key unique to each create.
     stamp: str | None = None
 

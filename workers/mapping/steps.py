@@ -67,6 +67,7 @@ class ModuleCompiler:
             match=self._match(fields.mapper),
             update_guard=self._update_guard(),
             leave_unchanged=setup.leave_unchanged,
+            skips_sent=bool(setup.skip_sent),
             stamp=setup.stamp,
         )
 

@@ -1,0 +1,176 @@
+"""Resume and retry: the next run of a chain."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress, count, islice
+
+from msgspec import structs
+
+from domain import rules
+from domain.chain import Chain
+from domain.errors import BadInput, Conflict
+from domain.events import Ending, RunKind, Runner, RunQueued, Scope
+from domain.ledger import lifecycle
+from domain.ledger.files import files_expired
+from domain.outcomes import OPEN, UNDECIDED, WRITTEN
+from domain.results import CODES, Result, both, results_of, rows_with
+from domain.run import RunRef
+from domain.scope import chosen_rows, kept, with_outcome
+from domain.setup import Setup, changes_between, parse_setup, with_edits
+from domain.setup.identity import require_same_writes
+from workers.context import Caller, Context
+from workers.corrections import corrections
+from workers.intake import Upload
+from workers.preparing import Prepared, kept_tables, pinned_setup, prepare
+from workers.repeats import Intent, refuse_repeats
+from workers.starting import Queued, RunOptions, describe_run, enqueue
+
+_ROWS_LISTED = 1000
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What differs from the run before. Files are counted from 0."""
+
+    setup: str | bytes | None = None
+    # By file, row and column.
+    edits: Mapping[int, Mapping[int, Mapping[str, str]]] = field(default_factory=dict)
+    # By file: the original or the results file, corrected in a spreadsheet.
+    corrected: Mapping[int, Upload] = field(default_factory=dict)
+    # By file: retry these rows alone.
+    rows: Mapping[int, Sequence[int]] | None = None
+
+
+@dataclass(frozen=True)
+class RowsToRun:
+    file: str
+    count: int
+    # The first thousand.
+    rows: list[int]
+
+
+@dataclass(frozen=True)
+class Preview:
+    kind: RunKind
+    previous_run: str
+    count: int
+    files: list[RowsToRun]
+    # Rows among them with a write that has no answer. That write is looked up again, and never sent blind.
+    no_answer: int
+    changes: list[str]
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """A resume or retry that has been checked and can be shown before it is queued."""
+
+    preview: Preview
+    prepared: Prepared
+    queued: RunQueued
+
+    def queue(self, context: Context) -> Queued:
+        after = RunRef.parse(self.preview.previous_run)
+        append = partial(lifecycle.queue_next, context.ledger, after, self.queued, *self.prepared.pinned())
+        return enqueue(context, self.queued, append)
+
+
+def plan_next(
+    context: Context,
+    caller: Caller,
+    run_id: str,
+    kind: RunKind,
+    changes: Changes,
+    options: RunOptions,
+) -> Continuation:
+    ledger = context.ledger
+    named = None if changes.rows is None else {file: sorted(set(rows)) for file, rows in changes.rows.items()}
+    with ledger.reading_run(caller.org, run_id) as chain:
+        rules.require_continuable(chain, chain.in_view.number)
+        run, first = chain.newest, chain.runs[0].queued
+        _require_ours(chain, [*changes.edits, *changes.corrected, *(named or ())])
+        chosen = _rows_to_run(chain, kind, named)
+        taken = [with_outcome(file, WRITTEN | OPEN) for file in chain.files]
+        in_doubt = [
+            both(with_outcome(file, OPEN), rows) for file, rows in zip(chain.files, chosen, strict=True)
+        ]
+        written_steps = {
+            key: writes.step
+            for key, writes in chain.writes.items()
+            if 1 in rows_with(writes.outcomes, WRITTEN | OPEN)
+        }
+        open_steps = {attempt.event.step for attempt in chain.open_attempts.values()}
+    if ledger.import_(caller.org, first.import_id).files_expired:
+        raise files_expired(first.import_id)
+    before, tables = pinned_setup(ledger, run), kept_tables(ledger, first.import_id, first.files)
+    setup = _changed(before, changes)
+    notes = []
+    for file, upload in changes.corrected.items():
+        edits, note = corrections(ledger, setup, file, tables[file], upload, chosen[file], taken[file])
+        setup = with_edits(setup, file, edits)
+        notes += note
+    prepared = prepare(context, caller.org, setup, tables)
+    queued = describe_run(context, caller, prepared, first.files, kind, options)
+    require_same_writes(before, setup, written_steps, open_steps, queued.steps)
+    scope = structs.replace(queued.scope, rows=named, again=options.again or first.scope.again)
+    queued = structs.replace(queued, run=run.number + 1, import_id=first.import_id, scope=scope)
+    chain_id = RunRef.parse(run_id).chain_id
+    refuse_repeats(
+        ledger, Intent(queued, chain_id, prepared.plan, [table.chunks for table in tables], chosen)
+    )
+    files = [
+        RowsToRun(table.heading.name, rows.count(1), list(islice(compress(count(), rows), _ROWS_LISTED)))
+        for table, rows in zip(tables, chosen, strict=True)
+    ]
+    total, no_answer = sum(file.count for file in files), sum(rows.count(1) for rows in in_doubt)
+    return Continuation(
+        Preview(kind, run_id, total, files, no_answer, changes_between(before, setup) + notes),
+        prepared,
+        queued,
+    )
+
+
+def is_unfinished(chain: Chain) -> bool:
+    stopped_short = chain.newest.ending is not Ending.FINISHED
+    return stopped_short or any(1 in kept(file, with_outcome(file, UNDECIDED | OPEN)) for file in chain.files)
+
+
+def _require_ours(chain: Chain, files: list[int]) -> None:
+    if chain.newest.queued.runner is Runner.EXTERNAL:
+        raise Conflict(
+            "EXTERNAL_RUN", f"Run {chain.newest.id} is an outside runner's, which must continue it."
+        )
+    if any(not 0 <= file < len(chain.files) for file in files):
+        raise BadInput("NO_SUCH_FILE", f"The import has {len(chain.files)} file(s). Name one of those.")
+
+
+def _rows_to_run(chain: Chain, kind: RunKind, named: dict[int, list[int]] | None) -> list[bytes]:
+    run_id = chain.newest.id
+    rows = chosen_rows(chain, kind, Scope(rows=named))
+    if kind is RunKind.RESUME:
+        if not is_unfinished(chain):
+            raise Conflict(
+                "NOTHING_TO_RESUME", f"Run {run_id} reached every row. To redo its failures, retry it."
+            )
+        return [kept(file, some) for file, some in zip(chain.files, rows, strict=True)]
+    if not any(1 in some for some in rows):
+        raise Conflict("NOTHING_TO_RETRY", f"Run {run_id} has no failed rows. To finish it, resume it.")
+    done = [CODES[result] for result in (Result.WRITTEN, Result.WRITTEN_BEFORE, Result.REPLACED)]
+    for file, some in (named or {}).items():
+        for row in (row for row in some if results_of(chain, file)[row] in done):
+            raise Conflict(
+                "ALREADY_WRITTEN", f"Row {row} is written, and a retry does not touch it.", row=row
+            )
+    return rows
+
+
+def _changed(before: Setup, changes: Changes) -> Setup:
+    setup = before if changes.setup is None else parse_setup(changes.setup)
+    if [source.options for source in setup.sources] != [source.options for source in before.sources]:
+        message = "The files have been read already, so `files` and `read` cannot change. Start a new import."
+        raise BadInput("SETUP_REREADS_FILES", message)
+    for file, (old, new) in enumerate(zip(before.files, setup.files, strict=True)):
+        # Edits belong to the cells, so they outlast a change of setup.
+        for edits in (old.edits, new.edits, changes.edits.get(file, {})):
+            setup = with_edits(setup, file, edits)
+    return setup

@@ -1,0 +1,105 @@
+"""Running in the caller's own process, with no worker about."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from domain.events import FileRef, RunKind
+from domain.ledger import holds, lifecycle
+from domain.ledger.holds import Hold
+from domain.ledger.streams import chains_of
+from domain.rules import HoldLost
+from domain.run import RunRef
+from domain.setup import parse_setup
+from projections.import_index import newest_with_fingerprint
+from workers import intake, runner
+from workers.context import Caller, Context
+from workers.continuing import is_unfinished, plan_next
+from workers.lease import Lease
+from workers.pipeline.session import Interruption
+from workers.preparing import prepare
+from workers.starting import Queued, RunOptions, cleared, queue_first
+
+_POLL_SECONDS = 0.1
+
+
+def queue_files(
+    context: Context,
+    caller: Caller,
+    setup: str | bytes,
+    uploads: Sequence[intake.Upload],
+    options: RunOptions,
+    interruption: Interruption,
+) -> Queued:
+    """The same files and setup are the same import, and an unfinished one is resumed."""
+    ledger, parsed = context.ledger, parse_setup(setup)
+    tables = intake.read_files(ledger, parsed, uploads)
+    import_id = newest_with_fingerprint(ledger, caller.org, intake.fingerprint(ledger, parsed, tables))
+    if import_id and ledger.import_(caller.org, import_id).files_expired:
+        import_id = None
+    if import_id:
+        wait_for_import(context, import_id, interruption)
+        if not options.dry and (queued := _resume_unfinished(context, caller, import_id, options)):
+            return queued
+    prepared = prepare(context, caller.org, parsed, tables)
+    run = cleared(context, caller, prepared, [FileRef(None, t.spans, t.digest) for t in tables], options)
+    return queue_first(context, prepared, run, import_id or intake.store(ledger, caller, prepared, tables))
+
+
+def run_here(context: Context, hold: Hold, interruption: Interruption) -> None:
+    """Run until settled, or until interrupted with a write that can still land."""
+    database = context.ledger.database
+    with Lease(context, hold) as lease, suppress(HoldLost):
+        while not runner.start(context, hold):
+            if interruption.requested.is_set():
+                lifecycle.cancel(context.ledger, hold.run, "interrupt")
+                return
+            # The run ahead may have been killed, with no worker to notice.
+            ahead = holds.ahead_of(database, hold)
+            if not (ahead and tend(context, ahead, interruption)):
+                context.clock.sleep(_POLL_SECONDS)
+            lease.renew_if_due()
+        runner.carry_out(context, lease, interruption, patient=True)
+
+
+def wait_for_import(context: Context, import_id: str, interruption: Interruption) -> None:
+    """Outlast the hold of a runner that was killed, and settle its run. A live runner is a refusal."""
+    database = context.ledger.database
+    seen = None
+    while held := holds.of_import(database, import_id):
+        if tend(context, held.run_id, interruption):
+            seen = None
+            continue
+        with context.ledger.reading(held.chain_id) as chain:
+            ended = chain.newest.ending is not None
+        renewed = seen is not None and seen.token == held.token and seen.due_at != held.due_at
+        if interruption.requested.is_set() or (not ended and (renewed or held.token is None)):
+            raise holds.import_held(held.run_id)
+        seen = held
+        context.clock.sleep(_POLL_SECONDS)
+
+
+def tend(context: Context, run_id: str, interruption: Interruption) -> bool:
+    """Move along a run that has lost its runner or is waiting to settle. A new one is left for a worker."""
+    ref = RunRef.parse(run_id)
+    with context.ledger.reading(ref.chain_id) as chain:
+        run = chain.runs[ref.number]
+    if run.awaits_worker:
+        return False
+    hold = holds.claim(context.ledger.database, context.settings.hold_seconds, run_id)
+    if hold:
+        with suppress(HoldLost):
+            runner.attend(context, hold, interruption)
+    return hold is not None
+
+
+def _resume_unfinished(
+    context: Context, caller: Caller, import_id: str, options: RunOptions
+) -> Queued | None:
+    for chain_id in chains_of(context.ledger.database, import_id):
+        with context.ledger.reading(chain_id) as chain:
+            newest, unfinished = chain.newest, is_unfinished(chain)
+        if not newest.dry:
+            resume = partial(plan_next, context, caller, newest.id, RunKind.RESUME, Changes(), options)
+            return resume().queue(context) if unfinished else None
+    return None

@@ -1,0 +1,74 @@
+"""Taking in a setup and its files. Nothing is stored until both have been read and found fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import BinaryIO
+
+from domain.imports import ImportOpened
+from domain.ledger.application import Ledger
+from domain.ledger.files import ParsedTable, open_import
+from domain.setup import Finding, Setup, assign_files, dump_setup, parse_setup
+from domain.sheet import ReadOptions
+from workers.context import Caller, Context
+from workers.preparing import Prepared, prepare
+from workers.sources import read_table
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: BinaryIO
+
+
+@dataclass(frozen=True)
+class Validation:
+    ok: bool
+    findings: list[Finding]
+
+
+def validate(
+    context: Context, caller: Caller, setup: str | bytes, uploads: Sequence[Upload], *, refresh: bool = False
+) -> Validation:
+    parsed = parse_setup(setup)
+    tables = read_files(context.ledger, parsed, uploads)
+    prepared = prepare(context, caller.org, parsed, tables, cached=not refresh)
+    return Validation(prepared.compiled is not None, prepared.findings)
+
+
+def create_import(context: Context, caller: Caller, setup: str | bytes, uploads: Sequence[Upload]) -> str:
+    parsed = parse_setup(setup)
+    tables = read_files(context.ledger, parsed, uploads)
+    return store(context.ledger, caller, prepare(context, caller.org, parsed, tables, cached=True), tables)
+
+
+def store(ledger: Ledger, caller: Caller, prepared: Prepared, tables: list[ParsedTable]) -> str:
+    prepared.require_valid()
+    setup = prepared.setup
+    opened = ImportOpened(org=caller.org, actor=caller.actor, connection=setup.connection)
+    name = setup.name or tables[0].heading.name
+    return open_import(ledger, opened, name, dump_setup(setup), tables, fingerprint(ledger, setup, tables))
+
+
+def fingerprint(ledger: Ledger, setup: Setup, tables: list[ParsedTable]) -> str:
+    return ledger.keyring.keyed_hash(
+        "import", " ".join([setup.version, *(t.digest for t in tables)]).encode()
+    )
+
+
+def read_files(ledger: Ledger, setup: Setup, uploads: Sequence[Upload]) -> list[ParsedTable]:
+    places = assign_files(setup, [upload.name for upload in uploads])
+    return [
+        read_file(ledger, uploads[place], source.options, source.columns)
+        for place, source in zip(places, setup.sources, strict=True)
+    ]
+
+
+def read_file(
+    ledger: Ledger, upload: Upload, options: ReadOptions, columns: Sequence[str] = ()
+) -> ParsedTable:
+    # A Windows path parts at either kind of slash.
+    name = PureWindowsPath(upload.name).name or "file"
+    upload.data.seek(0)
+    table = read_table(upload.data, name, options, columns)
+    return ParsedTable.of(ledger, name, table.layout, table.chunks)

@@ -1,0 +1,193 @@
+"""What to do with one write when its turn comes: send it, or give it its outcome here."""
+
+from collections.abc import Sequence
+
+from domain import remarks
+from domain.exchange import Operation
+from domain.faults import Fault, required_empty
+from domain.fields import Values
+from domain.outcomes import FAILURES, Outcome
+from domain.steps import StepKind
+from workers.mapping.plan import Match
+from workers.pipeline.packing import story
+from workers.pipeline.writes import Write
+
+# The print and record id of what was last sent under each `skip_sent` key, by step.
+SentBefore = dict[str, dict[int, tuple[int, str]]]
+
+
+class Decided(Exception):
+    """The write needs no request."""
+
+    def __init__(self, outcome: Outcome, fault: Fault | None = None) -> None:
+        self.outcome = outcome
+        self.fault = fault
+
+
+class Decider:
+    def __init__(self, chain_id: str, sent_before: SentBefore, *, dry: bool) -> None:
+        self._stamp = chain_id.removeprefix("chain_")
+        self._sent_before = sent_before
+        self._dry = dry
+
+    def decide(self, write: Write) -> None:
+        """Fill in what the write sends, or raise Decided."""
+        plan = write.lane.plan
+        if write.held_back:
+            raise Decided(Outcome.HELD_BACK, story("Held back by the `when` rule."))
+        if write.upstream:
+            self._follow_links(write)
+        if write.sent_key and not write.fault:
+            self._skip_if_sent(write)
+        if write.glances:
+            look_up(write)
+        if plan.step.kind is StepKind.NOTE:
+            _send(write, Operation.NOTE, write.values)
+        elif plan.step.kind is StepKind.FILL or (plan.match and _match(write, plan.match)):
+            self._update(write)
+        else:
+            self._create(write)
+
+    def _follow_links(self, write: Write) -> None:
+        plan = write.lane.plan
+        linked = write.upstream
+        if plan.parent:
+            parent, *rest = write.upstream
+            has_content = write.values or write.fault or write.glances or rest
+            # A parent's failure says it all for the row, and a retry takes this step up again with it.
+            if not has_content or parent.outcome in _LEFT_ALONE or parent.outcome in FAILURES:
+                raise Decided(Outcome.NOTHING_TO_WRITE)
+            write.record_id, linked = parent.record_id, tuple(rest)
+        for (name, step), turn in zip(plan.links.items(), linked, strict=True):
+            if turn.outcome in FAILURES:
+                foreseen = turn.outcome is Outcome.WOULD_BE_REFUSED
+                outcome = Outcome.WOULD_BE_REFUSED if foreseen else Outcome.FAILED
+                raise Decided(outcome, remarks.link_failed(name, step))
+            if turn.outcome is Outcome.SKIPPED:
+                raise Decided(Outcome.SKIPPED, story(f"Skipped, as its linked {step} record was."))
+            if turn.record_id:
+                write.values[name] = turn.record_id
+
+    def _skip_if_sent(self, write: Write) -> None:
+        print_, record_id = self._sent_before[write.lane.key].get(write.sent_key, (None, ""))
+        if print_ == write.print:
+            write.record_id = record_id
+            raise Decided(Outcome.ALREADY_SENT, story("Already sent with the same key and contents."))
+
+    def _create(self, write: Write) -> None:
+        plan = write.lane.plan
+        values = plan.defaults | {
+            name: value for name, value in _writable(write).items() if value is not None
+        }
+        if plan.stamp:
+            values[plan.stamp] = f"{self._stamp}-{write.lane.number}-{write.row}"
+        _require(write, values, new=True)
+        _send(write, Operation.CREATE, values)
+
+    def _update(self, write: Write) -> None:
+        plan, known = write.lane.plan, write.lane.known
+        record = known.records.get(write.record_id, {})
+        if plan.update_guard and write.cells:
+            allowed = plan.update_guard.allows(*write.cells, record)
+            if isinstance(allowed, Fault):
+                raise Decided(Outcome.FAILED, allowed)
+            if not allowed:
+                raise Decided(Outcome.HELD_BACK, story("Held back by the update guard."))
+        values = _writable(write)
+        if not write.fault:
+            if not values:
+                raise Decided(Outcome.NOTHING_TO_WRITE if plan.parent else Outcome.UNCHANGED)
+            if plan.leave_unchanged and plan.module.holds(record, values):
+                raise Decided(Outcome.UNCHANGED)
+            if known.last_written.get(write.record_id) == write.contents:
+                same = write.remark or story(
+                    "An earlier row has just written these same values to this record."
+                )
+                raise Decided(Outcome.WOULD_UPDATE if self._dry else Outcome.UPDATED, same)
+        _require(write, values, new=False)
+        _send(write, Operation.UPDATE, values)
+
+
+_LEFT_ALONE = (Outcome.SKIPPED, Outcome.HELD_BACK, Outcome.ALREADY_SENT, Outcome.NOTHING_TO_WRITE)
+
+
+def look_up(write: Write) -> None:
+    for name, glance in (write.glances or {}).items():
+        lookup, found = write.lane.plan.lookups[name], glance.found
+        if len(found) == 1:
+            write.values[name] = found[0]
+            continue
+        missed = remarks.lookup_missed(name, lookup.module.name, lookup.by, str(glance.value), found)
+        match lookup.several if found else lookup.none:
+            case "skip":
+                raise Decided(Outcome.SKIPPED, missed)
+            case "fail":
+                write.fault = write.fault or missed
+            case "first":
+                write.values[name], write.remark = found[0], missed
+            case "blank":
+                write.remark = missed
+
+
+def _match(write: Write, match: Match) -> bool:
+    """Whether the row updates a record, which is then its `record_id`."""
+    if write.fault and write.fault.field in match.by:
+        raise Decided(Outcome.FAILED, write.fault)
+    found = _matching(write, match)
+    if len(found) > 1:
+        raise Decided(Outcome.FAILED, remarks.several_matches(match.by, in_order(found)))
+    if not found:
+        if match.missing == "skip":
+            raise Decided(Outcome.SKIPPED, story("No record matches, and the setup says to skip the row."))
+        if match.missing == "fail":
+            raise Decided(Outcome.FAILED, remarks.no_match(match.by))
+        return False
+    write.record_id = found[0]
+    if match.found == "use":
+        raise Decided(Outcome.MATCHED)
+    if match.found == "skip":
+        raise Decided(Outcome.SKIPPED, story("A record matches, and the setup says to skip the row."))
+    if match.found == "fail":
+        raise Decided(Outcome.FAILED, remarks.match_found(match.by, found[0]))
+    return True
+
+
+def _matching(write: Write, match: Match) -> Sequence[str]:
+    known, probe = write.lane.known, write.lane.probe
+    found = known.find(probe, write.match_key)
+    if len(probe) == len(match.by):
+        return found
+    key = known.key(match.by, write.values)
+    return [record_id for record_id in found if key and known.key(match.by, known.records[record_id]) == key]
+
+
+def in_order(record_ids: Sequence[str]) -> list[str]:
+    """Oldest first, where ids count up."""
+    return sorted(record_ids, key=lambda record_id: (len(record_id), record_id))
+
+
+def _writable(write: Write) -> Values:
+    """Without the fields that are only matched by, such as the record's id."""
+    only_matched = write.lane.only_matched
+    return {n: v for n, v in write.values.items() if n not in only_matched} if only_matched else write.values
+
+
+def _require(write: Write, values: Values, *, new: bool) -> None:
+    for field in write.lane.layout_required:
+        if (new or field.name in values) and values.get(field.name) is None:
+            write.fault = write.fault or required_empty(field)
+
+
+def _send(write: Write, operation: Operation, values: Values) -> None:
+    # A faulty cell matters only now: a row that a rule leaves alone is not failed for it.
+    if write.fault:
+        raise Decided(Outcome.FAILED, write.fault)
+    write.operation, write.sending = operation, values
+    refused, write.after_refusal = write.after_refusal, None
+    if refused and (refused.lane, refused.record_id, refused.sending) == (
+        write.lane,
+        write.record_id,
+        values,
+    ):
+        write.refused = True
+        raise Decided(Outcome.FAILED, refused.fault)

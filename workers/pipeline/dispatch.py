@@ -1,0 +1,251 @@
+"""Keeps the CRM as busy as it allows: commits attempts, sends them, and records what comes back."""
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+from domain.attached import Details, Sent
+from domain.events import Witness, WritesAnswered, WritesAttempted
+from domain.exchange import Operation, Request
+from domain.ledger.streams import new_id
+from domain.outcomes import Outcome
+from workers.calls import Finish
+from workers.pipeline.answers import Verdicts
+from workers.pipeline.batches import Batches
+from workers.pipeline.packing import Draft, Spread, remarks_of, words_of
+from workers.pipeline.session import WATCH_SECONDS, Session
+from workers.pipeline.writes import Lane, Write
+from workers.targets.base import Batch, Reply, TargetError, Trouble
+
+# How often a write is sent again for a passing reason, such as a locked record, before it fails.
+_TRIES = 8
+_DECISIONS_A_COMMIT = 5000
+
+
+@dataclass(frozen=True)
+class Read:
+    call: Callable[[], Any]
+    then: Callable[[Any], None]
+
+
+class Feed(Protocol):
+    """Where the work comes from."""
+
+    def advance(self) -> None:
+        """Decide all that can be decided now."""
+
+    def load(self) -> bool:
+        """Take more rows in hand. False if there are none, or too many are in hand already."""
+
+    def next_read(self, *, full: bool) -> Read | None: ...
+
+    def has_more_for(self, lane: Lane) -> bool: ...
+
+    def finished(self, writes: list[Write]) -> None:
+        """The CRM has given these their outcomes."""
+
+
+@dataclass(frozen=True)
+class _Sending:
+    writes: list[Write]
+    spread: Spread
+    batch: Batch
+    request: Request
+    # On our own clock, and no later than the deadline in the ledger.
+    deadline: float
+
+
+class Dispatch:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.batches = Batches(session.batch_size)
+        self._reads_again: deque[Read] = deque()
+        self._open = 0
+        # A write has no answer, so the pass ends and the CRM is asked about it before more is sent.
+        self.in_doubt = False
+
+    def run(self, feed: Feed) -> None:
+        """Until the feed is done or the pass must end. Either way, every open call is answered first."""
+        session, self._feed = self._session, feed
+        with closing(session.context.calls(session.at_once)) as self._calls:
+            while True:
+                feed.advance()
+                sendings, exhausted = self._gather()
+                self._send(sendings)
+                if not self._open and (exhausted or self._halted()):
+                    return
+                if self._open:
+                    for finish in self._calls.wait(min(session.pace.pause or WATCH_SECONDS, WATCH_SECONDS)):
+                        self._open -= 1
+                        finish()
+                else:
+                    session.clock.sleep(min(session.pace.pause, WATCH_SECONDS))
+
+    def _halted(self) -> bool:
+        return bool(self._session.watch()) or self.in_doubt or self._session.scribe.overtaken
+
+    def _gather(self) -> tuple[list[_Sending], bool]:
+        """Fill the free places with full requests if possible. Also says if there was nothing left to do."""
+        session, feed = self._session, self._feed
+        sendings: list[_Sending] = []
+        idle = False
+        while self._open + len(sendings) < session.pace.at_once and not self._halted():
+            if writes := self.batches.take():
+                sendings.append(self._prepare(writes))
+            elif read := self._reads_again.popleft() if self._reads_again else feed.next_read(full=True):
+                self._start(partial(self._read, read))
+            elif session.scribe.waiting_rows >= _DECISIONS_A_COMMIT:
+                break
+            elif feed.load():
+                feed.advance()
+            elif read := feed.next_read(full=False):
+                self._start(partial(self._read, read))
+            # A short request waits for company only while something is under way that could bring it.
+            elif writes := self.batches.take(
+                partial(self._may_go_short, idle := idle or not self._open + len(sendings))
+            ):
+                sendings.append(self._prepare(writes))
+            else:
+                return sendings, not sendings
+        return sendings, False
+
+    def _may_go_short(self, idle: bool, lane: Lane) -> bool:
+        return idle or not self._feed.has_more_for(lane)
+
+    def _prepare(self, writes: list[Write]) -> _Sending:
+        session, first = self._session, writes[0]
+        batch = Batch(
+            key=new_id("req"),
+            operation=first.operation,
+            module=first.lane.plan.module,
+            records=[write.sending for write in writes],
+            record_ids=[] if first.operation is Operation.CREATE else [write.record_id for write in writes],
+            subform=first.lane.plan.subform,
+            automation=session.plan.automation,
+        )
+        deadline = session.clock.now() + session.context.settings.write_timeout_seconds
+        return _Sending(writes, Spread(writes), batch, session.target.prepare(batch), deadline)
+
+    def _send(self, sendings: list[_Sending]) -> None:
+        # Commit before calling the CRM, so that a crash leaves evidence of the attempt.
+        versions = self._session.scribe.commit([self._attempt(sending) for sending in sendings])
+        for sending in sendings:
+            if version := versions.get(sending.batch.key):
+                self._start(partial(self._write, sending, version))
+
+    def _attempt(self, sending: _Sending) -> Draft:
+        spread, lane = sending.spread, sending.writes[0].lane
+        event = WritesAttempted(
+            run=self._session.scribe.run,
+            step=lane.key,
+            rows=spread.rows,
+            record_ids=spread.record_ids,
+            key=sending.batch.key,
+            operation=sending.batch.operation,
+            fields=sorted(set().union(*spread.records)),
+            deadline=sending.deadline,
+            crm_time=self._session.target.latest_time(),
+        )
+        sent_keys = [write.sent_key for write in spread.writes]
+        prints = [write.print for write in spread.writes]
+        details = Details(keys=spread.keys(), prints=prints, sent_keys=sent_keys if any(sent_keys) else [])
+        return Draft(event, details, Sent(spread.records_json, sending.request))
+
+    def _start(self, call: Callable[[], Finish]) -> None:
+        self._open += 1
+        self._calls.start(call)
+
+    def _read(self, read: Read) -> Finish:
+        try:
+            return partial(self._was_read, read, read.call())
+        except TargetError as error:
+            return partial(self._was_not_read, read, error)
+
+    def _was_read(self, read: Read, answer: object) -> None:
+        self._session.pace.went_well(write=False)
+        read.then(answer)
+
+    def _was_not_read(self, read: Read, error: TargetError) -> None:
+        self._reads_again.append(read)
+        self._slow_down(error, write=False)
+
+    def _write(self, sending: _Sending, version: int) -> Finish:
+        session = self._session
+        left = sending.deadline - session.clock.now()
+        try:
+            # After a long pause, others may already be counting on this request never leaving.
+            if left < session.context.settings.write_timeout_seconds / 2:
+                raise TargetError(Trouble.OUTAGE, "the request was held up too long to be sent.")
+            reply = session.target.send(sending.batch, sending.request, left)
+        except TargetError as error:
+            return partial(self._turned_away, sending, version, error)
+        return partial(self._replied, sending, version, reply)
+
+    def _turned_away(self, sending: _Sending, version: int, error: TargetError) -> None:
+        if error.trouble is not Trouble.REFUSED:
+            self._slow_down(error, write=True)
+        witness = Witness.CRM if error.response else Witness.RUNNER
+        again = self._record(sending, version, Verdicts.of_error(len(sending.writes), error), witness)
+        if again:
+            self.batches.add_formed(again)
+
+    def _replied(self, sending: _Sending, version: int, reply: Reply) -> None:
+        writes = sending.writes
+        for place in list(reply.try_again):
+            writes[place].tries += 1
+            if writes[place].tries >= _TRIES:
+                reply.refused[place] = reply.try_again.pop(place)
+        verdicts = Verdicts.of_reply(len(writes), sending.batch.operation, reply)
+        unanswered = Outcome.UNANSWERED in verdicts.outcomes
+        self.in_doubt |= unanswered
+        if unanswered or len(reply.try_again) == len(writes):
+            self._slow_down(
+                TargetError(Trouble.OUTAGE, verdicts.faults[min(verdicts.faults)].message), write=True
+            )
+        else:
+            self._session.pace.went_well(write=True)
+        again = self._record(sending, version, verdicts, Witness.CRM if reply.response else Witness.RUNNER)
+        if again and reply.refused_whole:
+            self.batches.add_formed(again[: len(again) // 2], again[len(again) // 2 :])
+        else:
+            self.batches.add(again)
+
+    def _slow_down(self, error: TargetError, *, write: bool) -> None:
+        stop = self._session.pace.went_badly(error, self._open, write=write)
+        self._session.stop = self._session.stop or stop
+
+    def _record(self, sending: _Sending, version: int, verdicts: Verdicts, witness: Witness) -> list[Write]:
+        """Gives the writes that are to be sent again."""
+        writes, spread = sending.writes, sending.spread
+        self.batches.answered(writes)
+        for write, outcome, record_id in zip(writes, verdicts.outcomes, verdicts.record_ids, strict=True):
+            write.outcome, write.record_id = outcome, record_id or write.record_id
+        for place, fault in verdicts.faults.items():
+            writes[place].fault = fault
+        faults = spread.faults
+        event = WritesAnswered(
+            run=self._session.scribe.run,
+            step=writes[0].lane.key,
+            rows=spread.rows,
+            outcomes=spread.outcomes,
+            record_ids=spread.record_ids,
+            remarks=remarks_of(faults),
+            attempt=version,
+            witness=witness,
+        )
+        response = verdicts.response
+        if spread.writes is not writes:
+            places = {id(write): place for place, write in enumerate(writes)}
+            response = verdicts.response_for([places[id(write)] for write in spread.writes])
+        self._session.scribe.add(Draft(event, Details(words=words_of(faults)), response))
+        if not verdicts.faults:
+            self._feed.finished(writes)
+            return []
+        again = [write for write in writes if write.outcome is Outcome.PENDING]
+        for write in again:
+            write.outcome = write.fault = None
+        self._feed.finished([write for write in writes if write.outcome is not None])
+        return again

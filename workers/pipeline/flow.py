@@ -1,0 +1,219 @@
+"""One pass over a file's records and notes, or over its fills, with the outcomes of going row by row."""
+
+from collections import deque
+from collections.abc import Hashable, Iterator
+from functools import partial
+from itertools import chain
+from operator import attrgetter
+
+from domain import remarks
+from domain.exchange import Operation
+from domain.outcomes import WRITTEN_NOW, Outcome
+from domain.run import Reason
+from domain.steps import StepKind
+from workers.mapping.plan import Sifted, StepPlan
+from workers.pipeline.blocks import Block, read_block
+from workers.pipeline.deciding import Decided, Decider, SentBefore, in_order
+from workers.pipeline.dispatch import Dispatch, Read
+from workers.pipeline.known import Known
+from workers.pipeline.lanes import open_lanes
+from workers.pipeline.order import Order
+from workers.pipeline.pace import Stop
+from workers.pipeline.session import Session
+from workers.pipeline.work import Work
+from workers.pipeline.writes import Glance, Lane, Write
+
+# Memory stays flat: only so many writes are in hand, and only so many records are remembered.
+_WRITES_IN_HAND = 20_000
+_RECORDS_KNOWN = 100_000
+_TAKES_EFFECT = WRITTEN_NOW | {Outcome.WOULD_CREATE, Outcome.WOULD_UPDATE}
+
+
+class Flow:
+    def __init__(
+        self,
+        session: Session,
+        dispatch: Dispatch,
+        steps: list[StepPlan],
+        work: Work,
+        known: dict[str, Known],
+        sent_before: SentBefore,
+        *,
+        final: bool,
+    ) -> None:
+        """`final` says that no unanswered write can still be cleared up, so rows behind one are blocked."""
+        self._session, self._batches, self._work = session, dispatch.batches, work
+        self._known, self._sent_before, self._final = known, sent_before, final
+        self._lanes = open_lanes(session, steps, known)
+        self._written = {lane.known for lane in self._lanes}
+        self._dry = session.rehearsal is not None
+        self._one_by_one = session.plan.stop_at_first_failure
+        self._decider = Decider(session.chain_id, sent_before, dry=self._dry)
+        self._chunks: Iterator[Sifted] | None = work.chunks([step.step.key for step in steps])
+        self._blocks: deque[Block] = deque()
+        self._order = Order()
+        self._in_hand = 0
+        self._prints_in_doubt: dict[int, int] = {}
+
+    def load(self) -> bool:
+        if self._chunks is None or self._in_hand >= _WRITES_IN_HAND or not self._make_room():
+            return False
+        if (sifted := next(self._chunks, None)) is None:
+            self._chunks = None
+            return False
+        block = read_block(sifted, self._lanes, self._work, dry=self._dry)
+        self._in_hand += sum(map(len, block.writes))
+        self._blocks.append(block)
+        return True
+
+    def next_read(self, *, full: bool) -> Read | None:
+        return next_search(self._session, self._known, full=full)
+
+    def has_more_for(self, lane: Lane) -> bool:
+        return self._chunks is not None or lane.undecided > 0
+
+    def advance(self) -> None:
+        self._take_turns()
+        while self._blocks and self._blocks[0].searched:
+            columns = self._blocks.popleft().writes
+            waiting = [
+                self._send_the_plain(lane, writes) for lane, writes in zip(self._lanes, columns, strict=True)
+            ]
+            for write in sorted(chain.from_iterable(waiting), key=attrgetter("row")):
+                self._admit(write)
+            self._take_turns()
+
+    def finished(self, writes: list[Write]) -> None:
+        if not writes:
+            return
+        if not self._is_plain(writes[0].lane):
+            for write in writes:
+                write.refused = write.outcome is Outcome.FAILED
+                self._finish(write)
+            return
+        self._in_hand -= len(writes)
+        for write in writes:
+            if write.outcome is Outcome.UNANSWERED:
+                write.blocker = write.row
+            if write.dependents:
+                self._order.finish(write)
+
+    def _make_room(self) -> bool:
+        # A dry run's records exist nowhere else, so it must remember them all.
+        if self._dry or sum(known.size for known in self._known.values()) < _RECORDS_KNOWN:
+            return True
+        if self._in_hand:
+            return False
+        for known in self._known.values():
+            known.forget()
+        return True
+
+    def _is_plain(self, lane: Lane) -> bool:
+        """Whether each row simply creates a record as it stands, so that none needs to take a turn."""
+        return lane.only_creates and not (lane.known.watched or self._dry or self._one_by_one)
+
+    def _send_the_plain(self, lane: Lane, writes: list[Write]) -> list[Write]:
+        """Gives the others."""
+        if not self._is_plain(lane) or self._prints_in_doubt:
+            return writes
+        if any(write.in_doubt for write in writes):
+            return writes
+        plain = [write for write in writes if not (write.fault or write.held_back)]
+        lane.undecided -= len(plain)
+        self._batches.add(plain)
+        return (
+            [write for write in writes if write.fault or write.held_back] if len(plain) < len(writes) else []
+        )
+
+    def _admit(self, write: Write) -> None:
+        glances = write.glances.values() if write.glances else ()
+        for glance in glances:
+            watched = glance.known in self._written
+            self._order.admit(
+                glance, [(glance.known.module.name, (glance.by,), glance.key)] if watched else ()
+            )
+        self._order.admit(write, self._touched_by(write), (*write.upstream, *glances))
+
+    def _touched_by(self, write: Write) -> list[Hashable]:
+        lane, known = write.lane, write.lane.known
+        keys: list[Hashable] = ["every row"] if self._one_by_one else []
+        kind = lane.plan.step.kind
+        if write.held_back or kind is StepKind.NOTE:
+            return keys
+        record_ids = [write.upstream[0].record_id if kind is StepKind.FILL else write.record_id]
+        if lane.probe:
+            write.match_key = known.key(lane.probe, write.values)
+            record_ids += known.find(lane.probe, write.match_key)
+        if write.sent_key:
+            keys.append((lane.key, write.sent_key))
+        keys += known.touched_by(write.values, filter(None, record_ids))
+        return keys
+
+    def _take_turns(self) -> None:
+        ready, session = self._order.ready, self._session
+        while ready:
+            turn = ready.popleft()
+            if isinstance(turn, Glance):
+                turn.found = in_order(turn.known.find((turn.by,), turn.key))
+                turn.outcome = Outcome.MATCHED
+                self._order.finish(turn)
+            elif isinstance(turn, Write) and session.failed_at and turn.row > session.failed_at:
+                session.stop = session.stop or Stop(Reason.FIRST_FAILURE, f"Row {session.failed_at} failed.")
+            elif isinstance(turn, Write):
+                turn.lane.undecided -= 1
+                self._take(turn)
+
+    def _take(self, write: Write) -> None:
+        if write.in_doubt:
+            write.outcome = Outcome.UNANSWERED
+            self._prints_in_doubt.setdefault(write.print, write.row)
+            self._finish(write)
+            return
+        try:
+            self._require_unblocked(write)
+            self._decider.decide(write)
+            if self._prints_in_doubt and write.operation is not Operation.UPDATE:
+                write.blocker = self._prints_in_doubt.get(write.print, 0)
+                self._require_unblocked(write)
+        except Decided as decided:
+            write.outcome, write.fault = decided.outcome, decided.fault
+        else:
+            if self._session.rehearsal is None:
+                self._batches.add([write])
+                return
+            write.outcome = self._session.rehearsal.judge(write)
+        if write.outcome is not Outcome.BLOCKED or self._final:
+            self._session.scribe.decided(write)
+        self._finish(write)
+
+    @staticmethod
+    def _require_unblocked(write: Write) -> None:
+        if write.blocker:
+            own_row = write.blocker == write.row
+            raise Decided(Outcome.BLOCKED, None if own_row else remarks.blocked_by(write.blocker))
+
+    def _finish(self, write: Write) -> None:
+        lane, outcome = write.lane, write.outcome
+        self._in_hand -= 1
+        if outcome in _TAKES_EFFECT and write.operation is not Operation.NOTE:
+            if lane.known.watched or lane.plan.parent:
+                lane.known.wrote(write.record_id, write.sending, write.contents)
+            if write.sent_key:
+                self._sent_before[lane.key][write.sent_key] = write.print, write.record_id
+        elif outcome is Outcome.UNANSWERED:
+            write.blocker = write.row
+        elif self._one_by_one and outcome in (Outcome.FAILED, Outcome.WOULD_BE_REFUSED):
+            self._session.failed_at = self._session.failed_at or write.row
+        if write.refused and isinstance(write.next, Write):
+            write.next.after_refusal = write
+        self._order.finish(write)
+
+
+def next_search(session: Session, modules: dict[str, Known], *, full: bool) -> Read | None:
+    most = session.target.limits.values_per_search
+    for known in modules.values():
+        if search := known.next_search(most, most if full else 1):
+            name, wanted = search
+            call = partial(session.target.search, known.module, name, list(wanted.values()), known.select)
+            return Read(call, partial(known.learn, name, wanted))
+    return None

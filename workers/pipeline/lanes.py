@@ -1,0 +1,39 @@
+"""The lanes of one pass, and what each module must be watched for."""
+
+from domain.fields import Module
+from domain.steps import StepKind
+from workers.mapping.plan import StepPlan
+from workers.pipeline.known import Known
+from workers.pipeline.session import Session
+from workers.pipeline.writes import Lane
+
+
+def open_lanes(session: Session, steps: list[StepPlan], known: dict[str, Known]) -> list[Lane]:
+    """Adds to `known` each module that these steps write or search."""
+
+    def about(module: Module) -> Known:
+        return known.setdefault(module.name, Known(module))
+
+    keys = [step.key for step in session.queued.steps]
+    lanes = []
+    for plan in steps:
+        lane = Lane(plan, keys.index(plan.step.key), about(plan.module))
+        lane.searches = {name: about(lookup.module) for name, lookup in plan.lookups.items()}
+        for name, lookup in plan.lookups.items():
+            lane.searches[name].watch((lookup.by,))
+        if plan.step.kind in (StepKind.RECORD, StepKind.FILL):
+            _watch_own_module(lane)
+        lanes.append(lane)
+    return lanes
+
+
+def _watch_own_module(lane: Lane) -> None:
+    plan, known = lane.plan, lane.known
+    for name in lane.unique:
+        known.watch((name,))
+    if plan.match:
+        lane.probe = tuple(name for name in plan.match.by if name not in plan.links | plan.lookups)
+        known.watch(lane.probe)
+        known.read_also(plan.match.by)
+        known.read_also(plan.update_guard.reads if plan.update_guard else ())
+        known.read_also(plan.fields if plan.leave_unchanged else ())

@@ -1,0 +1,88 @@
+"""Carrying a run out, as passes over its files.
+
+Each pass starts from what the ledger says is still to do. So going on after a lost answer and resuming after
+a crash are the same thing, and neither can repeat a write.
+"""
+
+from collections.abc import Iterator
+
+from domain.run import Reason
+from domain.steps import StepKind
+from workers.mapping.plan import Plan, StepPlan
+from workers.pipeline.dispatch import Dispatch, Feed
+from workers.pipeline.flow import Flow
+from workers.pipeline.inquiry import Inquiry
+from workers.pipeline.known import Known
+from workers.pipeline.lanes import open_lanes
+from workers.pipeline.pace import Stop
+from workers.pipeline.session import Session
+from workers.pipeline.subforms import SubformFlow
+from workers.pipeline.survey import survey
+from workers.pipeline.work import Work
+from workers.repeats import Intent, refuse_repeats_since, sent_before
+
+# Fills wait for every record, so that they can point to one on a later row. Subforms need their parents.
+_PHASES = ((StepKind.RECORD, StepKind.NOTE), (StepKind.FILL,), (StepKind.SUBFORM,))
+
+
+class Passes:
+    def __init__(self, session: Session, inquiry: Inquiry) -> None:
+        self._session, self._inquiry = session, inquiry
+        # Shared by a dry run's passes, whose records exist nowhere else.
+        self._rehearsed: dict[str, Known] = {}
+        if session.rehearsal:
+            open_lanes(session, [step for file in session.plan.files for step in file.steps], self._rehearsed)
+
+    def carry_out(self) -> None:
+        """Returns when every row is done. Raises Stop to end short."""
+        session = self._session
+        session.ask(session.target.check, session.carry_on)
+        self._inquiry.look(session.carry_on)
+        self.chosen = survey(session)
+        tables = [table.chunks for table in session.tables]
+        intent = Intent(session.queued, session.chain_id, session.plan, tables, self.chosen)
+        refuse_repeats_since(session.ledger, intent)
+        self._sent_before = sent_before(session.ledger, intent)
+        for file, steps in _phases(session.plan):
+            self._see_through(file, steps)
+        if session.limited:
+            message = f"The row limit let the run go as far as row {session.limited.row}."
+            raise Stop(Reason(session.limited.reason), message)
+
+    def _see_through(self, file: int, steps: list[StepPlan]) -> None:
+        session, inquiry = self._session, self._inquiry
+        while True:
+            session.carry_on()
+            final = inquiry.next_look_in() is None
+            cut_short = self._one_pass(file, steps, final)
+            if session.stop:
+                raise session.stop
+            if final and not cut_short:
+                return
+            while not inquiry.look(session.carry_on) and not cut_short:
+                if (wait := inquiry.next_look_in()) is None:
+                    break
+                session.sleep(wait, session.carry_on)
+
+    def _one_pass(self, file: int, steps: list[StepPlan], final: bool) -> bool:
+        """Gives whether it was cut short by news that a fresh pass must start from."""
+        session = self._session
+        session.scribe.overtaken = False
+        with session.ledger.reading(session.chain_id) as chain:
+            work = Work(session, chain, file, self.chosen[file])
+        if work.is_done([step.step.key for step in steps]):
+            return False
+        dispatch, known = Dispatch(session), self._rehearsed if session.rehearsal else {}
+        if steps[0].subform:
+            feed: Feed = SubformFlow(session, dispatch, steps[0], work, known, final=final)
+        else:
+            feed = Flow(session, dispatch, steps, work, known, self._sent_before, final=final)
+        dispatch.run(feed)
+        return dispatch.in_doubt or session.scribe.overtaken
+
+
+def _phases(plan: Plan) -> Iterator[tuple[int, list[StepPlan]]]:
+    for kinds in _PHASES:
+        for number, file in enumerate(plan.files):
+            if steps := [step for step in file.steps if step.step.kind in kinds]:
+                yield number, steps

@@ -1,0 +1,111 @@
+"""What the parts of one run share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Event
+from typing import TypeVar
+
+from domain.events import RunKind, RunLimited, RunQueued
+from domain.ledger.files import KeptTable
+from domain.ledger.holds import Hold
+from domain.rules import HoldLost
+from domain.run import Reason
+from workers.context import Context
+from workers.lease import Lease
+from workers.mapping.plan import Plan
+from workers.pipeline.pace import Pace, Stop
+from workers.pipeline.rehearsal import Rehearsal
+from workers.pipeline.scribe import Scribe
+from workers.targets.base import Target, TargetError
+
+T = TypeVar("T")
+
+WATCH_SECONDS = 0.25
+
+
+@dataclass
+class Interruption:
+    """How a signal handler or a stopping worker asks its runs to stop sending and close."""
+
+    reason: Reason = Reason.INTERRUPTED
+    requested: Event = field(default_factory=Event)
+
+
+class Session:
+    def __init__(
+        self,
+        context: Context,
+        lease: Lease,
+        queued: RunQueued,
+        plan: Plan,
+        tables: list[KeptTable],
+        target: Target,
+        interruption: Interruption,
+    ) -> None:
+        self.context, self.ledger, self.clock = context, context.ledger, context.clock
+        self.hold: Hold = lease.hold
+        self.queued, self.plan, self.tables, self.target = queued, plan, tables, target
+        self.interruption = interruption
+        limits = target.limits
+        self.batch_size = min(plan.batch_size or limits.records_per_write, limits.records_per_write)
+        self.at_once = min(plan.concurrency or limits.requests_at_once, limits.requests_at_once)
+        self.pace = Pace(self.clock, self.at_once, context.settings.outage_seconds)
+        self.scribe = Scribe(context, lease.hold, target.usage)
+        self.rehearsal = Rehearsal() if queued.kind is RunKind.DRY_RUN else None
+        # The row that failed, when the setup says to stop at the first failure.
+        self.failed_at: int | None = None
+        self.limited: RunLimited | None = None
+        self.stop: Stop | None = None
+        self._lease = lease
+        self._watched_at = 0.0
+
+    @property
+    def chain_id(self) -> str:
+        return self.hold.run.chain_id
+
+    def watch(self) -> Stop | None:
+        """Why the run must stop sending, if it must. Call often."""
+        if self.clock.now() - self._watched_at >= WATCH_SECONDS:
+            self._watched_at = self.clock.now()
+            self._lease.renew_if_due()
+            self.scribe.look()
+        if self.stop is None:
+            if self._lease.lost or not self.scribe.running:
+                self.stop = Stop(Reason.HOLD_LOST)
+            elif self.scribe.cancelled:
+                self.stop = Stop(Reason.CANCELLED)
+            elif self.interruption.requested.is_set():
+                self.stop = Stop(self.interruption.reason)
+        return self.stop
+
+    def carry_on(self) -> None:
+        if stop := self.watch():
+            raise stop
+
+    def keep_holding(self) -> None:
+        """Like `carry_on`, for a run that has ended and has only to settle."""
+        self._lease.renew_if_due()
+        if self._lease.lost:
+            raise HoldLost(self.hold.run_id)
+
+    def sleep(self, seconds: float, check: Callable[[], None]) -> None:
+        wake_at = self.clock.now() + seconds
+        check()
+        while (left := wake_at - self.clock.now()) > 0:
+            if self.interruption.requested.is_set():
+                raise Stop(self.interruption.reason)
+            self.clock.sleep(min(left, WATCH_SECONDS))
+            check()
+
+    def ask(self, read: Callable[[], T], check: Callable[[], None]) -> T:
+        """Make one read on this thread, waiting out whatever will pass."""
+        while True:
+            self.sleep(self.pace.pause, check)
+            try:
+                answer = read()
+            except TargetError as error:
+                if stop := self.pace.went_badly(error, 0, write=False):
+                    raise stop from None
+            else:
+                self.pace.went_well(write=False)
+                return answer

@@ -1,0 +1,65 @@
+"""What is still to do in one file, as the ledger has it at the start of a pass."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from domain.chain import Chain
+from domain.columns import pick
+from domain.outcomes import FAILURES, OPEN, UNDECIDED
+from domain.results import either, rows_with
+from domain.scope import writes_to_do
+from domain.sheet import Chunk
+from domain.steps import StepKind
+from workers.mapping.plan import Sifted
+from workers.pipeline.known import Key, Known
+from workers.pipeline.session import Session
+
+
+class Work:
+    def __init__(self, session: Session, chain: Chain, file: int, chosen: bytes) -> None:
+        self._session, self._file = session, file
+        self._table, self._sift = session.tables[file], session.plan.files[file].sift
+        self._size = len(chain.files[file])
+        # Copies, because the fold moves on while the pass reads these.
+        self.writes = {writes.step.key: writes.copy() for writes in chain.files[file].steps}
+        self.to_do = {key: writes_to_do(chain.newest, writes, chosen) for key, writes in self.writes.items()}
+        self.unmade = cache(self._unmade)
+
+    def is_all_to_do(self, step: str, rows: list[int]) -> bool:
+        return 0 not in pick(self.to_do[step], rows)
+
+    def is_done(self, steps: list[str]) -> bool:
+        return not any(1 in self.to_do[step] for step in steps)
+
+    def is_past_limit(self, row: int) -> bool:
+        limited = self._session.limited
+        return limited is not None and (self._file, row) > (limited.file, limited.row)
+
+    def chunks(self, steps: list[str]) -> Iterator[Sifted]:
+        """The rows with writes to make, and those with no answer, which may block others."""
+        masks = [self.to_do[step] for step in steps]
+        masks += [rows_with(self.writes[step].outcomes, OPEN) for step in steps]
+        wanted = either(masks, self._size)
+        sifted = (self._sift(chunk.marked(wanted)) for chunk in self._table.chunks_marked(wanted))
+        return (some for some in sifted if some.kept.rows)
+
+    def whole_file(self) -> Iterator[tuple[Sifted, Chunk]]:
+        """Each chunk, and beside it the rows of it that are outside the setup's range."""
+        for chunk in self._table.chunks():
+            sifted = self._sift(chunk)
+            outside = set(sifted.out_of_range)
+            yield sifted, chunk.take([place for place, row in enumerate(chunk.rows) if row in outside])
+
+    def _unmade(self, known: Known, by: str) -> set[Key | None]:
+        """The values of this field in the records that the import was to make in this module, and has not."""
+        session = self._session
+        keys: set[Key | None] = set()
+        for table, file in zip(session.tables, session.plan.files, strict=True):
+            for plan in file.steps:
+                if plan.step.kind is StepKind.RECORD and plan.module.name == known.module.name:
+                    with session.ledger.reading(session.chain_id) as chain:
+                        unmade = rows_with(chain.writes[plan.step.key].outcomes, FAILURES | OPEN | UNDECIDED)
+                    for chunk in table.chunks_marked(unmade):
+                        records = plan.map(file.sift(chunk.marked(unmade)).kept).records
+                        keys.update(known.key((by,), record) for record in records)
+        return keys

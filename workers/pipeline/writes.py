@@ -1,0 +1,107 @@
+"""A step's lane, and the writes and lookups that travel along it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from domain.exchange import Operation
+from domain.faults import Fault
+from domain.fields import Field, Value, Values
+from domain.sheet import Chunk
+from workers.mapping.plan import StepPlan
+from workers.pipeline.known import Key, Known, Probe
+from workers.pipeline.order import Turn
+
+
+@dataclass(eq=False)
+class Lane:
+    plan: StepPlan
+    # Its place among the setup's steps.
+    number: int
+    known: Known
+    # The match fields that come from the row itself.
+    probe: Probe = ()
+    # For each lookup field, the module that it searches.
+    searches: dict[str, Known] = field(default_factory=dict)
+    # Writes that have been read from the file and are neither finished nor handed over for sending.
+    undecided: int = 0
+
+    @cached_property
+    def key(self) -> str:
+        return self.plan.step.key
+
+    @cached_property
+    def unique(self) -> list[str]:
+        return [name for name in self.plan.fields if self.plan.module.field(name).unique]
+
+    @cached_property
+    def layout_required(self) -> list[Field]:
+        return [field for field in self.plan.module.fields.values() if field.layout_required]
+
+    @cached_property
+    def only_matched(self) -> set[str]:
+        return set(self.plan.match.by if self.plan.match else ()) - set(self.plan.fields)
+
+    @cached_property
+    def only_creates(self) -> bool:
+        plan = self.plan
+        rules = (
+            plan.match,
+            plan.parent,
+            plan.links,
+            plan.lookups,
+            plan.defaults,
+            plan.stamp,
+            plan.skips_sent,
+        )
+        return not (any(rules) or self.layout_required)
+
+    @cached_property
+    def upstream(self) -> list[str]:
+        """The steps whose records it needs: its parent first, then its links."""
+        return [*([self.plan.parent] if self.plan.parent else []), *self.plan.links.values()]
+
+
+class Glance(Turn, eq=False):
+    """One lookup. It takes a turn so that it sees the writes of earlier rows, and none of later ones."""
+
+    known: Known
+    by: str
+    value: Value
+    key: Key | None
+    found: list[str] = []
+
+
+class Write(Turn, eq=False):
+    row: int
+    lane: Lane
+    # From the row itself, and then from its links and lookups.
+    values: Values
+    # A hash of its contents, with links as the contents of the linked writes rather than as ids.
+    print: int
+    # What goes to the CRM, once that is decided.
+    sending: dict[str, Any]
+    operation: Operation = Operation.CREATE
+    match_key: Key | None = None
+    sent_key: int = 0
+    upstream: tuple[Turn, ...] = ()
+    glances: dict[str, Glance] | None = None
+    # Its chunk and its place there, for an update guard.
+    cells: tuple[Chunk, int] | None = None
+    held_back: bool = False
+    # An earlier attempt at it has no answer.
+    in_doubt: bool = False
+    fault: Fault | None = None
+    # Worth knowing, though it does not stop the write.
+    remark: Fault | None = None
+    refused: bool = False
+    # The write before it in its strand, if the CRM refused that: it would refuse the same again.
+    after_refusal: "Write | None" = None
+    tries: int = 0
+    # For a subform, which is one write for many rows: each row and its values.
+    parts: list[tuple[int, Values]] | None = None
+
+    @property
+    def contents(self) -> tuple[object, ...]:
+        plan = self.lane.plan
+        return self.print, *map(self.values.get, (*plan.links, *plan.lookups))

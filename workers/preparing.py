@@ -1,0 +1,96 @@
+"""From a setup and its tables to a plan that can run, or to the reasons why not."""
+
+from dataclasses import dataclass, field
+
+from domain.attached import Attached, Pinned, PinnedCells
+from domain.errors import BadInput
+from domain.events import FileRef
+from domain.fields import Schema
+from domain.ledger.application import Ledger
+from domain.ledger.files import KeptTable, ParsedTable, files_expired
+from domain.run import Run, RunRef
+from domain.setup import Finding, Setup, Severity, dump_setup, parse_setup, without_edits
+from workers import connections
+from workers.context import Context
+from workers.mapping import StoredTable, compile_plan
+from workers.mapping.plan import Plan
+from workers.targets.base import Usage
+
+Tables = list[ParsedTable] | list[KeptTable]
+
+_MAY_BE_NEW = ("UNKNOWN_MODULE", "UNKNOWN_FIELD", "UNKNOWN_SUBFORM")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    setup: Setup
+    schema: Schema
+    aliases: dict[str, dict[str, list[str]]]
+    tables: Tables
+    # None if any finding is an error.
+    compiled: Plan | None
+    findings: list[Finding]
+    spent: Usage = field(default_factory=Usage)
+
+    @property
+    def plan(self) -> Plan:
+        self.require_valid()
+        assert self.compiled
+        return self.compiled
+
+    def require_valid(self) -> None:
+        if errors := [finding for finding in self.findings if finding.severity is Severity.ERROR]:
+            raise BadInput("INVALID_SETUP", "\n".join(map(str, errors)), findings=self.findings)
+
+    def pinned(self) -> tuple[Pinned, PinnedCells]:
+        edits = [file.edits for file in self.plan.files]
+        lasting = Pinned(dump_setup(without_edits(self.setup)), self.schema, self.aliases)
+        return lasting, PinnedCells(dump_setup(self.setup), edits)
+
+
+def prepare(context: Context, org: str, setup: Setup, tables: Tables, *, cached: bool = False) -> Prepared:
+    """With `cached`, the CRM is asked only if its metadata as last read will not do."""
+    aliases = context.ledger.organisation(org).aliases.get(setup.connection, {})
+    if cached and (schema := connections.cached_schema(context, org, setup.connection, setup.module_names)):
+        prepared = _compile(setup, schema, aliases, tables, Usage())
+        if not any(finding.code in _MAY_BE_NEW for finding in prepared.findings):
+            return prepared
+    schema, spent = connections.read_schema(context, org, setup.connection, _fields_that_lead_on(setup))
+    return _compile(setup, schema, aliases, tables, spent)
+
+
+def prepare_as_pinned(ledger: Ledger, chain_id: str, run: Run) -> Prepared:
+    owner = run.queued.import_id
+    pinned = ledger.attachments.read_one(owner, chain_id, Attached.DETAILS, run.pinned_at, Pinned)
+    if pinned is None:
+        raise files_expired(owner)
+    tables = kept_tables(ledger, owner, run.queued.files)
+    return _compile(pinned_setup(ledger, run), pinned.schema, pinned.aliases, tables, Usage())
+
+
+def pinned_setup(ledger: Ledger, run: Run) -> Setup:
+    owner, chain_id = run.queued.import_id, RunRef.parse(run.id).chain_id
+    cells = ledger.attachments.read_one(owner, chain_id, Attached.PAYLOAD, run.pinned_at, PinnedCells)
+    if cells is None:
+        raise files_expired(owner)
+    return parse_setup(cells.setup)
+
+
+def kept_tables(ledger: Ledger, import_id: str, files: list[FileRef]) -> list[KeptTable]:
+    return [KeptTable(ledger, import_id, file.table) for file in files if file.table]
+
+
+def _compile(
+    setup: Setup, schema: Schema, aliases: dict[str, dict[str, list[str]]], tables: Tables, spent: Usage
+) -> Prepared:
+    stored = [StoredTable(table.heading.name, table.heading.layout, table.chunks) for table in tables]
+    return Prepared(setup, schema, aliases, tables, *compile_plan(setup, schema, stored, aliases), spent)
+
+
+def _fields_that_lead_on(setup: Setup) -> dict[str, set[str]]:
+    """For each module, its subforms and lookups that the setup uses: their modules are needed too."""
+    wanted: dict[str, set[str]] = {name: set() for name in setup.module_names}
+    for module in (module for file in setup.files for module in file.modules):
+        wanted[module.module] |= {name for name, rule in module.fields.items() if rule.lookup}
+        wanted[module.module] |= {module.subform} if module.subform else set()
+    return wanted

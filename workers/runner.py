@@ -1,0 +1,142 @@
+"""Taking a held run as far as it can go: through its rows, to its end, and to settlement."""
+
+import logging
+from contextlib import closing, suppress
+from functools import partial
+
+from domain.errors import Refusal, Unavailable
+from domain.events import Runner
+from domain.ledger import holds, lifecycle
+from domain.ledger.holds import Hold
+from domain.ledger.warnings import clear_warnings
+from domain.run import Reason, Run
+from workers.breakage import where_it_broke
+from workers.connections import open_target
+from workers.context import Context
+from workers.lease import Lease
+from workers.pipeline.inquiry import Inquiry
+from workers.pipeline.pace import Stop
+from workers.pipeline.passes import Passes
+from workers.pipeline.scribe import patiently
+from workers.pipeline.session import Interruption, Session
+from workers.preparing import kept_tables, prepare_as_pinned
+
+log = logging.getLogger(__name__)
+
+
+def attend(context: Context, hold: Hold, interruption: Interruption) -> None:
+    """For a run claimed from the queue. One that is not new has lost its runner, or is waiting to settle."""
+    with Lease(context, hold) as lease:
+        run = _read(context, hold)
+        if run.awaits_worker:
+            if start(context, hold):
+                carry_out(context, lease, interruption, patient=False)
+            else:
+                holds.hand_back(context.ledger.database, hold)
+            return
+        _end(context, hold, Stop(Reason.HOLD_LOST, "Its runner stopped renewing its hold."))
+        _settle_for_another(context, lease, interruption)
+
+
+def start(context: Context, hold: Hold) -> bool:
+    return patiently(context, partial(lifecycle.start, context.ledger, hold))
+
+
+def carry_out(context: Context, lease: Lease, interruption: Interruption, *, patient: bool) -> None:
+    """For a started run. Unless `patient`, one that must wait to settle is left for a worker to finish."""
+    hold = lease.hold
+    try:
+        session = _open_session(context, lease, interruption)
+    except Unavailable:
+        raise
+    except Refusal as refusal:
+        _end(context, hold, Stop(Reason.ERROR, refusal.message))
+        _settle(context, hold)
+        return
+    with closing(session.target):
+        inquiry = Inquiry(session)
+        stop = _go_through_rows(session, inquiry)
+        rehearsal = session.rehearsal
+        _end(
+            context, hold, stop, rehearsal.credits(session.target, session.batch_size) if rehearsal else None
+        )
+        _wait_and_settle(session, inquiry, patient=patient)
+
+
+def _go_through_rows(session: Session, inquiry: Inquiry) -> Stop | None:
+    try:
+        Passes(session, inquiry).carry_out()
+    except Stop as stop:
+        return stop
+    except Unavailable:
+        raise
+    except Refusal as refusal:
+        return Stop(Reason.ERROR, refusal.message)
+    except Exception as error:
+        log.error("Run %s broke with %s", session.hold.run_id, where_it_broke(error))
+        return Stop(
+            Reason.ERROR, f"Rowledger broke with {error!r}. Nothing is lost, and the run can be resumed."
+        )
+    return None
+
+
+def _settle_for_another(context: Context, lease: Lease, interruption: Interruption) -> None:
+    with context.ledger.reading(lease.hold.run.chain_id) as chain:
+        run = chain.runs[lease.hold.run.number]
+        in_doubt = any(attempt.event.run == run.number for attempt in chain.open_attempts.values())
+    if not in_doubt or run.queued.runner is Runner.EXTERNAL:
+        _settle(context, lease.hold)
+        return
+    session = _open_session(context, lease, interruption)
+    with closing(session.target):
+        _wait_and_settle(session, Inquiry(session), patient=False)
+
+
+def _wait_and_settle(session: Session, inquiry: Inquiry, *, patient: bool) -> None:
+    """A run settles only when none of its writes can still be cleared up."""
+    context, hold = session.context, session.hold
+    inquiry.leave_earlier_runs()
+    session.scribe.commit()
+    while inquiry.next_look_in() is not None:
+        try:
+            if not session.target.latest_time():
+                session.ask(session.target.check, session.keep_holding)
+            inquiry.look(session.keep_holding)
+        except Stop:
+            inquiry.give_up()
+        wait = inquiry.next_look_in()
+        if wait is not None and (not patient or session.interruption.requested.is_set()):
+            holds.hand_back(context.ledger.database, hold, wait)
+            return
+        with suppress(Stop):
+            session.sleep(wait or 0, session.keep_holding)
+    _settle(context, hold, session.scribe.spent())
+
+
+def _open_session(context: Context, lease: Lease, interruption: Interruption) -> Session:
+    ledger, run = context.ledger, _read(context, lease.hold)
+    queued = run.queued
+    plan = patiently(context, partial(prepare_as_pinned, ledger, lease.hold.run.chain_id, run)).plan
+    tables = kept_tables(ledger, queued.import_id, queued.files)
+    target = open_target(context, queued.org, queued.connection or "")
+    return Session(context, lease, queued, plan, tables, target, interruption)
+
+
+def _read(context: Context, hold: Hold) -> Run:
+    with context.ledger.reading(hold.run.chain_id) as chain:
+        return chain.runs[hold.run.number]
+
+
+def _end(context: Context, hold: Hold, stop: Stop | None, estimated_credits: int | None = None) -> None:
+    def end() -> None:
+        with context.ledger.changing(hold.run.chain_id) as change:
+            if stop is None and change.chain.runs[hold.run.number].running:
+                clear_warnings(context.ledger, change)
+            reason, message = (stop.reason, stop.message) if stop else (None, "")
+            lifecycle.end(change, hold.run.number, reason, message, estimated_credits)
+
+    patiently(context, end)
+
+
+def _settle(context: Context, hold: Hold, spent: tuple[int, int] = (0, 0)) -> None:
+    patiently(context, partial(lifecycle.settle, context.ledger, hold, spent))

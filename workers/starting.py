@@ -1,0 +1,119 @@
+"""Queueing an import's first run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec import structs
+
+from domain.attached import Attached, PinnedCells
+from domain.errors import BadInput
+from domain.events import FileRef, RunKind, Runner, RunQueued, Scope
+from domain.ledger import holds, lifecycle
+from domain.ledger.files import files_expired
+from domain.ledger.holds import Hold
+from domain.run import RunRef
+from domain.setup import Setup, parse_setup
+from workers.context import Caller, Context
+from workers.preparing import Prepared, kept_tables, prepare
+from workers.repeats import Intent, journal_version, refuse_repeats
+
+PREVIEW_ROWS = 20
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    dry: bool = False
+    limit: int | None = None
+    again: bool = False
+    # The caller will run it, rather than leave it to a worker.
+    foreground: bool = False
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and self.limit < 1:
+            raise BadInput("BAD_LIMIT", f"A row limit must be at least 1, and {self.limit} is not.")
+
+
+@dataclass(frozen=True)
+class Queued:
+    run_id: str
+    import_id: str
+    # For a foreground run.
+    hold: Hold | None = None
+
+
+def start_run(context: Context, caller: Caller, import_id: str, options: RunOptions) -> Queued:
+    ledger = context.ledger
+    files = ledger.import_(caller.org, import_id).files
+    if held := holds.of_import(ledger.database, import_id):
+        raise holds.import_held(held.run_id)
+    tables = kept_tables(ledger, import_id, files)
+    prepared = prepare(context, caller.org, setup_of_import(context, caller, import_id), tables)
+    return queue_first(context, prepared, cleared(context, caller, prepared, files, options), import_id)
+
+
+def setup_of_import(context: Context, caller: Caller, import_id: str) -> Setup:
+    if context.ledger.import_(caller.org, import_id).files_expired:
+        raise files_expired(import_id)
+    cells = context.ledger.attachments.read_one(import_id, import_id, Attached.PAYLOAD, 1, PinnedCells)
+    if cells is None:
+        raise BadInput("NO_SETUP", f"Import {import_id} has no setup, so only an outside runner can run it.")
+    return parse_setup(cells.setup)
+
+
+def cleared(
+    context: Context, caller: Caller, prepared: Prepared, files: list[FileRef], options: RunOptions
+) -> RunQueued:
+    """A first run, once it is known to create nothing again. It has no import yet."""
+    kind = RunKind.DRY_RUN if options.dry else RunKind.RUN
+    queued = describe_run(context, caller, prepared, files, kind, options)
+    refuse_repeats(
+        context.ledger, Intent(queued, None, prepared.plan, [t.chunks for t in prepared.tables], None)
+    )
+    return queued
+
+
+def describe_run(
+    context: Context,
+    caller: Caller,
+    prepared: Prepared,
+    files: list[FileRef],
+    kind: RunKind,
+    options: RunOptions,
+) -> RunQueued:
+    limit = min(filter(None, (options.limit, prepared.setup.row_limit)), default=None)
+    return RunQueued(
+        run=0,
+        calls=prepared.spent.calls,
+        credits=prepared.spent.credits,
+        org=caller.org,
+        import_id="",
+        kind=kind,
+        runner=Runner.COMMAND if options.foreground else Runner.WORKER,
+        actor=caller.actor,
+        trigger=caller.trigger,
+        connection=prepared.setup.connection,
+        target=prepared.schema.target,
+        setup_version=prepared.setup.version,
+        files=files,
+        steps=[plan.step for file in prepared.plan.files for plan in file.steps],
+        scope=Scope(limit=limit, again=options.again, cleared_at=journal_version(context.ledger, caller.org)),
+    )
+
+
+def queue_first(context: Context, prepared: Prepared, queued: RunQueued, import_id: str) -> Queued:
+    files = context.ledger.import_(queued.org, import_id).files
+    queued = structs.replace(queued, import_id=import_id, files=files)
+    return enqueue(
+        context, queued, partial(lifecycle.queue_first, context.ledger, queued, *prepared.pinned())
+    )
+
+
+def enqueue(context: Context, queued: RunQueued, append: Callable[[], RunRef]) -> Queued:
+    database = context.ledger.database
+    # A run that is not for a worker is claimed in the same transaction, so no worker can get there first.
+    with database.writing():
+        run_id = append().id
+        for_worker = queued.runner is Runner.WORKER
+        hold = None if for_worker else holds.claim(database, context.settings.hold_seconds, run_id)
+    return Queued(run_id, queued.import_id, hold)
