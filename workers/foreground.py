@@ -14,7 +14,7 @@ from domain.setup import parse_setup
 from projections.import_index import newest_with_fingerprint
 from workers import intake, runner
 from workers.context import Caller, Context
-from workers.continuing import is_unfinished, plan_next
+from workers.continuing import Changes, is_unfinished, plan_next
 from workers.lease import Lease
 from workers.pipeline.session import Interruption
 from workers.preparing import prepare
