@@ -26,6 +26,9 @@ STATUSES = (
     *("completed_with_errors", "ended_early", "failed", "cancelled", "abandoned"),
 )
 
+_FILTERS = ("import_id", "connection", "kind", "status")
+_FAILED = ("status", "failed")
+_COMMON = (("kind", "run"), ("status", "succeeded"), _FAILED)
 _CURSOR = re.compile(r"([0-9]{1,12}\.[0-9]{1,20})~([a-z0-9_-]{1,40})")
 _SUMMARY = msgspec.json.Decoder(RunSummary)
 _later = run_index.alias("later")
@@ -84,20 +87,26 @@ def newest_first(
 def _conditions(ledger: Ledger, only: RunFilter) -> Iterator[ColumnElement[bool]]:
     _require_choice("kind", only.kind, list(RunKind))
     _require_choice("status", only.status, STATUSES)
-    equal = {"import_id": only.import_id, "connection": only.connection, "kind": only.kind}
-    equal |= {} if only.status == "failed" else {"status": only.status}
+    equal = {name: str(value) for name in _FILTERS if (value := getattr(only, name))}
+    if not "".join(equal.values()).isprintable():
+        raise BadInput("BAD_FILTER", "The import or connection holds a character that no name has. Check it.")
+    indexed = _narrowest(equal)
     for name, value in equal.items():
-        if value and not value.isprintable():
-            raise BadInput("BAD_FILTER", f"`{name}` holds a character that no name has. Check it.")
-        if value:
-            yield run_index.c[name] == str(value)
-    if only.status == "failed":
-        yield run_index.c.failed == true()
+        same = run_index.c.failed == true() if (name, value) == _FAILED else run_index.c[name] == value
+        yield same if name in indexed else same.is_(True)
     start, end = only.period.bounds(ledger.database.now())
     if isfinite(start):
         yield run_index.c.queued_at >= start
     if isfinite(end):
         yield run_index.c.queued_at < end
+
+
+def _narrowest(equal: dict[str, str]) -> set[str]:
+    """The filters to find runs by. The others are hidden from the planner, which may have no statistics."""
+    for name in ("import_id", "kind", "status"):
+        if name in equal and (name, equal[name]) not in _COMMON:
+            return {name}
+    return {"connection", "status"} if _FAILED in equal.items() else {"connection"}
 
 
 def _require_choice(name: str, value: str | None, choices: Sequence[str]) -> None:

@@ -19,6 +19,8 @@ from projections.marked import searchable
 from projections.marks import Sighting
 from projections.sent import origin_of, place_of, record_id_in, sent_values
 
+_AT_A_TIME = 100
+
 
 @dataclass(frozen=True)
 class Touch:
@@ -46,6 +48,14 @@ def touches_in(
     ledger: Ledger, chain_id: str, sightings: Sequence[Sighting], payloads: bool
 ) -> Iterator[tuple[Touch, set[str]]]:
     """Each with the values that identify its own record, as opposed to those of records it links to."""
+    in_order = sorted(sightings, key=lambda seen: seen.row)
+    for start in range(0, len(in_order), _AT_A_TIME):
+        yield from _some_touches(ledger, chain_id, in_order[start : start + _AT_A_TIME], payloads)
+
+
+def _some_touches(
+    ledger: Ledger, chain_id: str, sightings: Sequence[Sighting], payloads: bool
+) -> Iterator[tuple[Touch, set[str]]]:
     with ledger.reading(chain_id) as chain:
         runs, steps = list(chain.runs), {key: writes.step for key, writes in chain.writes.items()}
         near = {seen: chain.files[steps[seen.step].file].versions_near(seen.row) for seen in sightings}

@@ -67,7 +67,7 @@ def sentence(event: Event, version: int) -> str:
             who = _WITNESSES.get(event.witness) or f"{event.actor or 'A person'} decided"
             return f"{who} request {event.attempt}, {_rows(event.rows)} for {event.step}: {_outcomes(event)}."
         case OutcomesEvent():
-            return f"Sent nothing for {event.step} of {_rows(event.rows)}: {_outcomes(event)}."
+            return f"No request was needed for {event.step} of {_rows(event.rows)}: {_outcomes(event)}."
         case RowsSifted():
             return f"{_ASIDE[event.aside]}: {_rows(event.rows)}{_of_file(event.file)}."
         case RowsFinished():

@@ -166,3 +166,12 @@ def test_without_payloads_messages_show_and_values_do_not(run, expired):
         with pytest.raises(refusal):
             run.view(*download, lens=lens)
     assert b"Not today." in content_of(run.view(export, "log", lens=lens))
+
+
+def test_pollers_who_share_a_large_runs_count_see_its_end_at_once(run, monkeypatch):
+    monkeypatch.setattr("projections.run._LARGE_ROWS", 1)
+    assert run.view(run_document).progress.done == 2
+    run.write("Leads", [4], "c")
+    run.end()
+
+    assert run.view(run_document).counts.by_result == {"Written": 2, "Failed": 1}
