@@ -7,7 +7,6 @@ from domain.exchange import Operation
 from domain.faults import Fault, required_empty
 from domain.fields import Values
 from domain.outcomes import FAILURES, Outcome
-from domain.steps import StepKind
 from workers.mapping.plan import Match
 from workers.pipeline.packing import story
 from workers.pipeline.writes import Write
@@ -41,9 +40,9 @@ class Decider:
             self._skip_if_sent(write)
         if write.glances:
             look_up(write)
-        if plan.step.kind is StepKind.NOTE:
+        if write.lane.adds_notes:
             _send(write, Operation.NOTE, write.values)
-        elif plan.step.kind is StepKind.FILL or (plan.match and _match(write, plan.match)):
+        elif plan.parent or (plan.match and _match(write, plan.match)):
             self._update(write)
         else:
             self._create(write)

@@ -10,7 +10,6 @@ from domain import remarks
 from domain.exchange import Operation
 from domain.outcomes import WRITTEN_NOW, Outcome
 from domain.run import Reason
-from domain.steps import StepKind
 from workers.mapping.plan import Sifted, StepPlan
 from workers.pipeline.blocks import Block, read_block
 from workers.pipeline.deciding import Decided, Decider, SentBefore, in_order
@@ -137,10 +136,9 @@ class Flow:
     def _touched_by(self, write: Write) -> list[Hashable]:
         lane, known = write.lane, write.lane.known
         keys: list[Hashable] = ["every row"] if self._one_by_one else []
-        kind = lane.plan.step.kind
-        if write.held_back or kind is StepKind.NOTE:
+        if write.held_back or lane.adds_notes:
             return keys
-        record_ids = [write.upstream[0].record_id if kind is StepKind.FILL else write.record_id]
+        record_ids = [write.upstream[0].record_id if lane.plan.parent else write.record_id]
         if lane.probe:
             write.match_key = known.key(lane.probe, write.values)
             record_ids += known.find(lane.probe, write.match_key)
@@ -195,7 +193,7 @@ class Flow:
     def _finish(self, write: Write) -> None:
         lane, outcome = write.lane, write.outcome
         self._in_hand -= 1
-        if outcome in _TAKES_EFFECT and write.operation is not Operation.NOTE:
+        if outcome in _TAKES_EFFECT and not lane.adds_notes:
             if lane.known.watched or lane.plan.parent:
                 lane.known.wrote(write.record_id, write.sending, write.contents)
             if write.sent_key:

@@ -3,11 +3,11 @@
 With this, matching is done ahead and in bulk, and still gives what searching row by row would.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice
 from typing import TypeAlias
 
-from domain.fields import FieldType, Module, Value, Values
+from domain.fields import Field, FieldType, Module, Value, Values
 from workers.targets.base import Record
 
 # The fields by which records are found together: a match rule's, a lookup's or a unique field.
@@ -23,7 +23,7 @@ class Known:
         self.last_written: dict[str, object] = {}
         self.select: list[str] = []
         self._ids: dict[Probe, dict[Key, list[str]]] = {}
-        self._fields = {name: field.searched for name, field in module.fields.items()}
+        self._fields = {name: _searched_form(field) for name, field in module.fields.items()}
         # By field: the values searched for already, not yet sent, and not yet answered.
         self._asked: dict[str, set[object]] = {}
         self._unsent: dict[str, dict[object, Value]] = {}
@@ -46,23 +46,28 @@ class Known:
 
     def key(self, probe: Probe, values: Values) -> Key | None:
         """None when a value is blank, since a blank matches nothing."""
+        if len(probe) == 1:
+            value = self._fields[probe[0]](values.get(probe[0]))
+            return None if value is None else (value,)
         key = tuple([self._fields[name](values.get(name)) for name in probe])
         return None if None in key else key
 
     def find(self, probe: Probe, key: Key | None) -> Sequence[str]:
         return self._ids[probe].get(key, ()) if key else ()
 
-    def touched_by(self, values: Values, record_ids: Iterable[str]) -> Iterator[Hashable]:
+    def touched_by(self, values: Values, record_ids: Iterable[str]) -> list[Hashable]:
         """What writing these values, to a new record or to one of these, may change the search for."""
-        states = [values]
+        module, states = self.module.name, [values]
+        touched: list[Hashable] = []
         for record_id in record_ids:
-            yield self.module.name, record_id
+            touched.append((module, record_id))
             if before := self.records.get(record_id):
                 states += (before, before | values)
         for probe in self._ids:
             for state in states:
                 if key := self.key(probe, state):
-                    yield self.module.name, probe, key
+                    touched.append((module, probe, key))
+        return touched
 
     def want(self, probe: Probe, sought: Iterable[Values]) -> tuple[str, set[object]]:
         """Ask for the records that these could match. Gives what to hand to `has_answered`."""
@@ -95,8 +100,10 @@ class Known:
         self._unanswered[name].difference_update(keys)
 
     def wrote(self, record_id: str, values: Values, contents: object) -> None:
-        before = self.records.get(record_id)
-        after = (before or {"id": record_id}) | {name: values[name] for name in self.select if name in values}
+        after = dict(self.records.get(record_id) or {"id": record_id})
+        for name in self.select:
+            if name in values:
+                after[name] = values[name]
         self._store(record_id, after)
         self.last_written[record_id] = contents
 
@@ -117,3 +124,10 @@ class Known:
     def _most_selective(self, probe: Probe) -> str:
         fields = [self.module.fields[name] for name in probe]
         return max(fields, key=lambda f: (f.name == "id", f.unique, f.type is FieldType.EMAIL)).name
+
+
+def _searched_form(field: Field) -> Callable[[Value], object]:
+    """`Field.searched`, with a short cut for the common case, since it runs several times a row."""
+    if field.case_sensitive or field.type not in (FieldType.TEXT, FieldType.EMAIL, FieldType.PHONE):
+        return field.searched
+    return lambda value: value.strip().lower() if value and type(value) is str else field.searched(value)

@@ -32,7 +32,7 @@ def _watch_own_module(lane: Lane) -> None:
     for name in lane.unique:
         known.watch((name,))
     if plan.match:
-        lane.probe = tuple(name for name in plan.match.by if name not in plan.links | plan.lookups)
+        lane.probe = tuple(name for name in plan.match.by if name not in lane.pointing)
         known.watch(lane.probe)
         known.read_also(plan.match.by)
         known.read_also(plan.update_guard.reads if plan.update_guard else ())

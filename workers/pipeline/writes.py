@@ -8,6 +8,7 @@ from domain.exchange import Operation
 from domain.faults import Fault
 from domain.fields import Field, Value, Values
 from domain.sheet import Chunk
+from domain.steps import StepKind
 from workers.mapping.plan import StepPlan
 from workers.pipeline.known import Key, Known, Probe
 from workers.pipeline.order import Turn
@@ -29,6 +30,15 @@ class Lane:
     @cached_property
     def key(self) -> str:
         return self.plan.step.key
+
+    @cached_property
+    def adds_notes(self) -> bool:
+        return self.plan.step.kind is StepKind.NOTE
+
+    @cached_property
+    def pointing(self) -> tuple[str, ...]:
+        """The fields that get another record's id."""
+        return (*self.plan.links, *self.plan.lookups)
 
     @cached_property
     def unique(self) -> list[str]:
@@ -103,5 +113,4 @@ class Write(Turn, eq=False):
 
     @property
     def contents(self) -> tuple[object, ...]:
-        plan = self.lane.plan
-        return self.print, *map(self.values.get, (*plan.links, *plan.lookups))
+        return self.print, *map(self.values.get, self.lane.pointing)
