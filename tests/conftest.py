@@ -3,6 +3,7 @@ import os
 import pytest
 
 from api.bootstrap import open_context
+from tests.support.cli import Cli
 from tests.support.imports import Bench
 from tests.support.postgres import PostgresServer, create_database, drop_database, postgres_programs
 from workers.settings import Settings
@@ -63,3 +64,8 @@ def ledger(context):
 @pytest.fixture
 def bench(context):
     return Bench(context)
+
+
+@pytest.fixture
+def cli(environment, tmp_path):
+    return Cli(environment, tmp_path)

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
+from domain.errors import Refusal
 from domain.events import FileRef, RunKind
 from domain.ledger import holds, lifecycle
 from domain.ledger.holds import Hold
@@ -21,6 +25,7 @@ from workers.preparing import prepare
 from workers.starting import Queued, RunOptions, cleared, queue_first
 
 _POLL_SECONDS = 0.1
+_READER_WAITS_SECONDS = 1
 
 
 def queue_files(
@@ -91,6 +96,15 @@ def tend(context: Context, run_id: str, interruption: Interruption) -> bool:
         with suppress(HoldLost):
             runner.attend(context, hold, interruption)
     return hold is not None
+
+
+def end_lapsed(context: Context, org: str) -> None:
+    """Tend every run that nobody else is, for a reader who cannot wait out a CRM that is away."""
+    settings = structs.replace(context.settings, outage_seconds=_READER_WAITS_SECONDS)
+    for run_id in holds.lapsed(context.ledger.database, org):
+        # What stops one run from settling is no reason to refuse the reader.
+        with suppress(Refusal):
+            tend(replace(context, settings=settings), run_id, Interruption())
 
 
 def _resume_unfinished(

@@ -100,8 +100,8 @@ def ahead_of(database: Database, hold: Hold) -> str | None:
 
 
 def lapsed(database: Database, org: str) -> list[str]:
-    """Runs whose runner has stopped renewing."""
-    gone = (holds.c.org == org, holds.c.token.is_not(None), holds.c.due_at <= database.now())
+    """Runs that are due and that nobody is renewing: their runner is gone, or their wait is over."""
+    gone = (holds.c.org == org, holds.c.due_at <= database.now())
     return [run_id for (run_id,) in database.rows(select(holds.c.run_id).where(*gone))]
 
 

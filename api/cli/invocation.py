@@ -1,0 +1,123 @@
+"""One use of a command: its organisation, its database, and where it prints."""
+
+import gc
+import getpass
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+import typer
+
+from api.cli.screen import Screen
+from domain.errors import Conflict, Refusal
+
+if TYPE_CHECKING:
+    from domain.ledger.application import Ledger
+    from workers.context import Caller, Context
+    from workers.settings import Settings
+
+T = TypeVar("T")
+
+ALL_WELL, FELL_SHORT, REFUSED = 0, 1, 2
+
+
+class Invocation:
+    def __init__(self, org: str, json: bool) -> None:
+        self.org = org
+        self.json = json
+        self.err = Screen(sys.stderr, essential=False)
+        # With `--json`, standard output holds the document and nothing else.
+        self.out = self.err if json else Screen(sys.stdout)
+        # Once something may have been written, a refusal no longer means that nothing was.
+        self.begun = False
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from workers.settings import Settings
+
+        return Settings.from_environment()
+
+    @cached_property
+    def context(self) -> "Context":
+        from api.bootstrap import open_context
+
+        return open_context(self.settings, operator=True)
+
+    @property
+    def ledger(self) -> "Ledger":
+        return self.context.ledger
+
+    @cached_property
+    def caller(self) -> "Caller":
+        from workers.context import Caller
+
+        return Caller(self.org, _user())
+
+    @cached_property
+    def tended(self) -> "Ledger":
+        """The ledger, once runs whose runner was killed have been ended: there may be no worker to do it."""
+        from domain.ledger import holds
+
+        if holds.lapsed(self.ledger.database, self.org):
+            from workers.foreground import end_lapsed
+
+            end_lapsed(self.context, self.org)
+        return self.ledger
+
+    def show(self, document: T, render: Callable[[Screen, T], object] | str) -> None:
+        """Print the command's result: the document with `--json`, and otherwise a sentence or rendering."""
+        if self.json:
+            from projections.documents import encode
+
+            sys.stdout.buffer.write(encode(document) + b"\n")
+            sys.stdout.buffer.flush()
+        elif isinstance(render, str):
+            self.out.say(render)
+        else:
+            render(self.out, document)
+
+    def refuse(self, refusal: Refusal) -> int:
+        self.err.say(refusal.message, style="red")
+        if self.json:
+            from api.problems import problem_of
+
+            self.show(problem_of(refusal), "")
+        return FELL_SHORT if self.begun else REFUSED
+
+    @property
+    def at_terminal(self) -> bool:
+        return bool(sys.stdin and sys.stdin.isatty()) and self.err.is_terminal
+
+    def confirm(self, question: str, *, yes: bool = False) -> None:
+        """Asks only at a terminal, so a script is never left waiting."""
+        if not yes and self.at_terminal and self.ask(f"{question} [y/N]").lower() not in ("y", "yes"):
+            raise _declined()
+
+    def ask(self, question: str, *, secret: bool = False) -> str:
+        try:
+            return str(typer.prompt(question, "", hide_input=secret, show_default=False, err=True)).strip()
+        except typer.Abort:
+            raise _declined() from None
+
+    def close(self) -> None:
+        if "context" in vars(self):
+            self.ledger.database.close()
+
+
+def spare_the_collector() -> None:
+    """For a long command, once its imports are done. Rows make many objects and few cycles."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
+
+
+def _declined() -> Refusal:
+    return Conflict("NOT_CONFIRMED", "Stopped, with nothing changed.")
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser().encode(errors="replace").decode()
+    except (KeyError, OSError):
+        # A container's user may have a number and no name.
+        return "operator"
