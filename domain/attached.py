@@ -10,8 +10,10 @@ Details last as long as the run. Payloads last as long as the import's files.
 | WritesAttempted | Details | Sent |
 | WritesAnswered | Details | Response |
 | ImportOpened | Message (its name) | PinnedCells |
+| FixApplied | | PinnedCells |
 | ChunkStored | | Chunk |
 | TableAdded | TableHeading | |
+| TemplateSaved | Message (its setup) | |
 """
 
 from decimal import Decimal

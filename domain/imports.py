@@ -43,6 +43,16 @@ class FilesExpired(Event, frozen=True, kw_only=True):
     pass
 
 
+@topic("import.fix_applied.1")
+class FixApplied(Event, frozen=True, kw_only=True):
+    """Its payload is the run's setup, with this fix and those applied before it."""
+
+    actor: str
+    run_id: str
+    fix_id: str
+    dry: bool = False
+
+
 @dataclass
 class Import:
     id: str
@@ -52,6 +62,8 @@ class Import:
     tables: dict[int, TableAdded] = field(default_factory=dict)
     ready: ImportReady | None = None
     files_expired: bool = False
+    # By stream version.
+    fixes: dict[int, FixApplied] = field(default_factory=dict)
 
     @property
     def org(self) -> str:
@@ -60,6 +72,14 @@ class Import:
     @property
     def files(self) -> list[FileRef]:
         return [self.file(table) for table in self.ready.tables] if self.ready else []
+
+    @property
+    def setup_at(self) -> int:
+        """The version that holds the setup for a new first run: the import's own, or a dry run's, fixed."""
+        return max((version for version, fix in self.fixes.items() if fix.dry), default=1)
+
+    def fixes_of(self, run_id: str) -> dict[int, str]:
+        return {version: fix.fix_id for version, fix in self.fixes.items() if fix.run_id == run_id}
 
     def file(self, table: int) -> FileRef:
         return FileRef(table, self.tables[table].spans, self.tables[table].digest)
@@ -78,6 +98,8 @@ def fold_import(state: Import | None, entries: Iterable[Entry]) -> Import | None
                 state.tables[entry.version] = event
             case ImportReady():
                 state.ready = event
+            case FixApplied():
+                state.fixes[entry.version] = event
             case FilesExpired():
                 state.files_expired = True
     return state

@@ -28,10 +28,28 @@ class SentForgotten(Event, frozen=True, kw_only=True):
     module: str
 
 
+@topic("organisation.template_saved.1")
+class TemplateSaved(Event, frozen=True, kw_only=True):
+    actor: str
+    name: str
+    connection: str
+    modules: list[str]
+
+
+@dataclass(frozen=True)
+class SavedTemplate:
+    event: TemplateSaved
+    at: float
+    # The stream version that its text is attached to.
+    version: int
+    revision: int
+
+
 @dataclass
 class Organisation:
     row_limit: int | None = None
     aliases: dict[str, dict[str, dict[str, list[str]]]] = field(default_factory=dict)
+    templates: dict[str, SavedTemplate] = field(default_factory=dict)
     # By connection and module: `skip_sent` ignores what was sent before this time.
     sent_forgotten_at: dict[tuple[str, str], float] = field(default_factory=dict)
 
@@ -41,6 +59,9 @@ class Organisation:
                 self.row_limit = event.limit
             case SentForgotten():
                 self.sent_forgotten_at[event.connection, event.module] = entry.at
+            case TemplateSaved():
+                revision = earlier.revision + 1 if (earlier := self.templates.get(event.name)) else 1
+                self.templates[event.name] = SavedTemplate(event, entry.at, entry.version, revision)
             case AliasesLearned():
                 for module, fields in event.aliases.items():
                     known = self.aliases.setdefault(event.connection, {}).setdefault(module, {})

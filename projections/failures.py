@@ -103,6 +103,11 @@ class _Grouper:
     def _setup(self) -> Setup | None:
         return parse_setup(self._kept.pinned.setup) if self._kept.pinned else None
 
+    @cached_property
+    def _applied(self) -> set[str]:
+        kept = self._kept
+        return set(kept.ledger.import_(kept.queued.org, kept.import_id).fixes_of(kept.run_id).values())
+
     def groups(self, state: FileState, writes: Writes) -> Iterator[FailureGroup]:
         step = writes.step
         for (code, field), count, rows in _by_cause(state, writes):
@@ -134,7 +139,7 @@ class _Grouper:
         cells = dict.fromkeys(cell for chunk in chunks for cell in chunk.columns[places[0]])
         for cell in list(cells)[:_CELLS_READ]:
             for fix in offer_fixes(setup, schema, step.key, code, field, cell):
-                if fix.id not in self.offered:
+                if fix.id not in self.offered and fix.id not in self._applied:
                     self.offered[fix.id] = fix
                     yield OfferedFix(
                         fix.id, fix.kind, fix.sentence, fix.needs_value, fix.choices, fix.suggested

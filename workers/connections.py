@@ -1,6 +1,5 @@
 """Saving connections, opening them, and reading their metadata."""
 
-import re
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -13,12 +12,12 @@ from domain.connection import Secrets
 from domain.errors import BadInput, Refusal, Unavailable
 from domain.fields import FieldType, Module, Schema
 from domain.ledger.connections import SavedConnection, connection_names
+from domain.setup.names import PLAIN_NAME
 from workers import targets
 from workers.context import Caller, Context
 from workers.pipeline.pace import Pace
 from workers.targets.base import Target, TargetError, Trouble, Usage
 
-_NAME = re.compile(r"[\w][\w.-]{0,63}")
 # Someone is waiting for the answer, so a CRM that is away is not waited out as it is during a run.
 _PATIENCE_SECONDS = 5
 _READS_AT_ONCE = 4
@@ -35,7 +34,7 @@ def connect(
     context: Context, caller: Caller, name: str, kind: str, settings: Mapping[str, Any], secrets: Secrets
 ) -> ConnectionDocument:
     """Prove the credentials, then save them, in place of any connection of this name."""
-    if not _NAME.fullmatch(name):
+    if not PLAIN_NAME.fullmatch(name):
         raise BadInput(
             "BAD_NAME", f"{name!r} cannot name a connection. Use letters, digits, dots and dashes."
         )
@@ -89,13 +88,17 @@ def _read(target: Target, kind: str, wanted: Mapping[str, Iterable[str]], at_onc
     with ThreadPoolExecutor(at_once) as threads:
         zone, listed = threads.submit(target.check), threads.submit(target.module_names)
         time_zone, names = zone.result(), listed.result()
+        known = set(names)
 
         def describe(some: Iterable[str]) -> dict[str, Module]:
             # A target with no list of modules takes any name. An unknown one is for Validate to report.
-            real = [name for name in dict.fromkeys(some) if name in names or not names]
+            real = [name for name in dict.fromkeys(some) if name in known or not names]
             return dict(zip(real, threads.map(target.describe, real), strict=True))
 
         modules = describe(wanted)
+        # A subform's module is not in the target's list.
+        fields = [field for module in modules.values() for field in module.fields.values()]
+        known.update(field.module or "" for field in fields if field.type is FieldType.SUBFORM)
         leads_to = [
             field.module
             for name, module in modules.items()

@@ -22,7 +22,7 @@ from domain.setup.identity import require_same_writes
 from workers.context import Caller, Context
 from workers.corrections import corrections
 from workers.intake import Upload
-from workers.preparing import Prepared, kept_tables, pinned_setup, prepare
+from workers.preparing import Prepared, fixed_setup, kept_tables, pinned_setup, prepare
 from workers.repeats import Intent, refuse_repeats
 from workers.starting import Queued, RunOptions, describe_run, enqueue
 
@@ -72,7 +72,7 @@ class Continuation:
     def queue(self, context: Context) -> Queued:
         after = RunRef.parse(self.preview.previous_run)
         append = partial(lifecycle.queue_next, context.ledger, after, self.queued, *self.prepared.pinned())
-        return enqueue(context, self.queued, append)
+        return enqueue(context, self.prepared, self.queued, append)
 
 
 def plan_next(
@@ -100,10 +100,11 @@ def plan_next(
             if 1 in rows_with(writes.outcomes, WRITTEN | OPEN)
         }
         open_steps = {attempt.event.step for attempt in chain.open_attempts.values()}
-    if ledger.import_(caller.org, first.import_id).files_expired:
+    imported = ledger.import_(caller.org, first.import_id)
+    if imported.files_expired:
         raise files_expired(first.import_id)
     before, tables = pinned_setup(ledger, run), kept_tables(ledger, first.import_id, first.files)
-    setup = _changed(before, changes)
+    setup = _changed(fixed_setup(ledger, imported, run_id) or before, changes)
     notes = []
     for file, upload in changes.corrected.items():
         edits, note = corrections(ledger, setup, file, tables[file], upload, chosen[file], taken[file])

@@ -1,6 +1,6 @@
 """Running in the caller's own process, with no worker about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -35,6 +35,7 @@ def queue_files(
     uploads: Sequence[intake.Upload],
     options: RunOptions,
     interruption: Interruption,
+    waiting: Callable[[str], None] | None = None,
 ) -> Queued:
     """The same files and setup are the same import, and an unfinished one is resumed."""
     ledger, parsed = context.ledger, parse_setup(setup)
@@ -43,7 +44,7 @@ def queue_files(
     if import_id and ledger.import_(caller.org, import_id).files_expired:
         import_id = None
     if import_id:
-        wait_for_import(context, import_id, interruption)
+        wait_for_import(context, import_id, interruption, waiting)
         if not options.dry and (queued := _resume_unfinished(context, caller, import_id, options)):
             return queued
     prepared = prepare(context, caller.org, parsed, tables)
@@ -67,8 +68,13 @@ def run_here(context: Context, hold: Hold, interruption: Interruption) -> None:
         runner.carry_out(context, lease, interruption, patient=True)
 
 
-def wait_for_import(context: Context, import_id: str, interruption: Interruption) -> None:
-    """Outlast the hold of a runner that was killed, and settle its run. A live runner is a refusal."""
+def wait_for_import(
+    context: Context, import_id: str, interruption: Interruption, waiting: Callable[[str], None] | None = None
+) -> None:
+    """Outlast the hold of a runner that was killed, and settle its run. A live runner is a refusal.
+
+    `waiting` is told the id of the run that is waited for, at each look.
+    """
     database = context.ledger.database
     seen = None
     while held := holds.of_import(database, import_id):
@@ -81,6 +87,8 @@ def wait_for_import(context: Context, import_id: str, interruption: Interruption
         if interruption.requested.is_set() or (not ended and (renewed or held.token is None)):
             raise holds.import_held(held.run_id)
         seen = held
+        if waiting:
+            waiting(held.run_id)
         context.clock.sleep(_POLL_SECONDS)
 
 

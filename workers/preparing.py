@@ -6,6 +6,7 @@ from domain.attached import Attached, Pinned, PinnedCells
 from domain.errors import BadInput
 from domain.events import FileRef
 from domain.fields import Schema
+from domain.imports import Import
 from domain.ledger.application import Ledger
 from domain.ledger.files import KeptTable, ParsedTable, files_expired
 from domain.run import Run, RunRef
@@ -55,7 +56,7 @@ def prepare(context: Context, org: str, setup: Setup, tables: Tables, *, cached:
         prepared = _compile(setup, schema, aliases, tables, Usage())
         if not any(finding.code in _MAY_BE_NEW for finding in prepared.findings):
             return prepared
-    schema, spent = connections.read_schema(context, org, setup.connection, _fields_that_lead_on(setup))
+    schema, spent = connections.read_schema(context, org, setup.connection, fields_that_lead_on(setup))
     return _compile(setup, schema, aliases, tables, spent)
 
 
@@ -76,6 +77,14 @@ def pinned_setup(ledger: Ledger, run: Run) -> Setup:
     return parse_setup(cells.setup)
 
 
+def fixed_setup(ledger: Ledger, imported: Import, run_id: str) -> Setup | None:
+    """The run's setup with the fixes that have been applied to it, if any have."""
+    if not (fixes := imported.fixes_of(run_id)):
+        return None
+    cells = ledger.attachments.read_one(imported.id, imported.id, Attached.PAYLOAD, max(fixes), PinnedCells)
+    return parse_setup(cells.setup) if cells else None
+
+
 def kept_tables(ledger: Ledger, import_id: str, files: list[FileRef]) -> list[KeptTable]:
     return [KeptTable(ledger, import_id, file.table) for file in files if file.table]
 
@@ -87,7 +96,7 @@ def _compile(
     return Prepared(setup, schema, aliases, tables, *compile_plan(setup, schema, stored, aliases), spent)
 
 
-def _fields_that_lead_on(setup: Setup) -> dict[str, set[str]]:
+def fields_that_lead_on(setup: Setup) -> dict[str, set[str]]:
     """For each module, its subforms and lookups that the setup uses: their modules are needed too."""
     wanted: dict[str, set[str]] = {name: set() for name in setup.module_names}
     for module in (module for file in setup.files for module in file.modules):

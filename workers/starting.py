@@ -1,7 +1,7 @@
 """Queueing an import's first run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec import structs
@@ -13,7 +13,7 @@ from domain.ledger import holds, lifecycle
 from domain.ledger.files import files_expired
 from domain.ledger.holds import Hold
 from domain.run import RunRef
-from domain.setup import Setup, parse_setup
+from domain.setup import Finding, Setup, parse_setup
 from workers.context import Caller, Context
 from workers.preparing import Prepared, kept_tables, prepare
 from workers.repeats import Intent, journal_version, refuse_repeats
@@ -40,6 +40,7 @@ class Queued:
     import_id: str
     # For a foreground run.
     hold: Hold | None = None
+    warnings: list[Finding] = field(default_factory=list)
 
 
 def start_run(context: Context, caller: Caller, import_id: str, options: RunOptions) -> Queued:
@@ -53,9 +54,11 @@ def start_run(context: Context, caller: Caller, import_id: str, options: RunOpti
 
 
 def setup_of_import(context: Context, caller: Caller, import_id: str) -> Setup:
-    if context.ledger.import_(caller.org, import_id).files_expired:
+    imported = context.ledger.import_(caller.org, import_id)
+    if imported.files_expired:
         raise files_expired(import_id)
-    cells = context.ledger.attachments.read_one(import_id, import_id, Attached.PAYLOAD, 1, PinnedCells)
+    version = imported.setup_at
+    cells = context.ledger.attachments.read_one(import_id, import_id, Attached.PAYLOAD, version, PinnedCells)
     if cells is None:
         raise BadInput("NO_SETUP", f"Import {import_id} has no setup, so only an outside runner can run it.")
     return parse_setup(cells.setup)
@@ -104,16 +107,15 @@ def describe_run(
 def queue_first(context: Context, prepared: Prepared, queued: RunQueued, import_id: str) -> Queued:
     files = context.ledger.import_(queued.org, import_id).files
     queued = structs.replace(queued, import_id=import_id, files=files)
-    return enqueue(
-        context, queued, partial(lifecycle.queue_first, context.ledger, queued, *prepared.pinned())
-    )
+    append = partial(lifecycle.queue_first, context.ledger, queued, *prepared.pinned())
+    return enqueue(context, prepared, queued, append)
 
 
-def enqueue(context: Context, queued: RunQueued, append: Callable[[], RunRef]) -> Queued:
+def enqueue(context: Context, prepared: Prepared, queued: RunQueued, append: Callable[[], RunRef]) -> Queued:
     database = context.ledger.database
     # A run that is not for a worker is claimed in the same transaction, so no worker can get there first.
     with database.writing():
         run_id = append().id
         for_worker = queued.runner is Runner.WORKER
         hold = None if for_worker else holds.claim(database, context.settings.hold_seconds, run_id)
-    return Queued(run_id, queued.import_id, hold)
+    return Queued(run_id, queued.import_id, hold, prepared.findings)
