@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test check simulate soak bench pins
+
+demo: .venv/product
+	@$(BIN)/rowledger demo
+
+test: .venv/tests
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+check: .venv/tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+simulate: .venv/tests
+	$(BIN)/python -m tests.simulation --seeds 10000
+
+soak: .venv/tests
+	$(BIN)/python -m tests.soak
+
+bench: .venv/benchmarks
+	$(BIN)/python -m benchmarks
+
+# Moves every pinned version to the newest that pyproject.toml allows.
+pins: .venv/tests
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--upgrade --no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/product: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/tests: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[test]'
+	@touch $@ .venv/product
+
+.venv/benchmarks: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[test,bench]'
+	@touch $@ .venv/product .venv/tests
