@@ -1,8 +1,10 @@
 """The indexes that commit with each append."""
 
 from domain.ledger.application import Index
+from domain.ledger.idempotency import ReplyRemoval
+from projections.announcing import JournalNotifier
 from projections.import_index import ImportIndex
 from projections.marks import MarksCheckpoint
 from projections.run_index import RunIndex
 
-INDEXES: list[Index] = [ImportIndex(), RunIndex(), MarksCheckpoint()]
+INDEXES: list[Index] = [ImportIndex(), RunIndex(), MarksCheckpoint(), ReplyRemoval(), JournalNotifier()]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -20,12 +20,22 @@ class Settings(Struct, frozen=True, kw_only=True):
     hold_seconds: Seconds = 30
     write_timeout_seconds: Seconds = 60
     landing_seconds: Annotated[float, Meta(ge=0, le=86_400)] | None = None
+    # How long an outside runner's batches are waited for after a close that is not final.
+    report_seconds: Seconds = 120
     # How long a CRM or database that does not answer is waited for, before the run stops.
     outage_seconds: Seconds = 900
     # Private networks, hosts and folders that API callers may name, separated by commas.
     allow: str = ""
     worker_runs: Annotated[int, Meta(ge=1, le=256)] = 8
     cache_megabytes: Annotated[int, Meta(ge=1)] = 256
+    # The largest multipart request, and the largest of any other kind.
+    upload_megabytes: Annotated[int, Meta(ge=1)] = 2100
+    body_megabytes: Annotated[int, Meta(ge=1)] = 32
+    # For each token, in each server process.
+    requests_per_second: Annotated[int, Meta(ge=1)] = 20_000
+    # Opens /metrics for all organisations.
+    metrics_token: Annotated[str, Meta(min_length=16)] | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     def __repr__(self) -> str:
         return "Settings(…)"

@@ -44,13 +44,19 @@ class Queued:
 
 
 def start_run(context: Context, caller: Caller, import_id: str, options: RunOptions) -> Queued:
+    return plan_first(context, caller, import_id, options)()
+
+
+def plan_first(context: Context, caller: Caller, import_id: str, options: RunOptions) -> Callable[[], Queued]:
+    """Check a first run, which may call the CRM. What this gives queues it, and can join a transaction."""
     ledger = context.ledger
     files = ledger.import_(caller.org, import_id).files
     if held := holds.of_import(ledger.database, import_id):
         raise holds.import_held(held.run_id)
     tables = kept_tables(ledger, import_id, files)
     prepared = prepare(context, caller.org, setup_of_import(context, caller, import_id), tables)
-    return queue_first(context, prepared, cleared(context, caller, prepared, files, options), import_id)
+    queued = cleared(context, caller, prepared, files, options)
+    return partial(queue_first, context, prepared, queued, import_id)
 
 
 def setup_of_import(context: Context, caller: Caller, import_id: str) -> Setup:

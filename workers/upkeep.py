@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from domain.ledger import idempotency
 from projections import marks
 from workers.context import Context
 
@@ -15,5 +16,8 @@ class Chore:
 
 
 CHORES = [
+    Chore(
+        "forget idempotency keys", 600, lambda context: idempotency.forget_expired(context.ledger.database)
+    ),
     Chore("index records", 10, lambda context: marks.catch_up(context.ledger, settled_only=True)),
 ]

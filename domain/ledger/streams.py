@@ -51,6 +51,11 @@ def read_head(database: Database, stream: str, *, lock: bool = False) -> Head | 
     return Head(*row) if row else None
 
 
+def read_versions(database: Database, ids: list[str]) -> dict[str, int]:
+    found = database.rows(select(streams.c.id, streams.c.version).where(streams.c.id.in_(ids)))
+    return {stream: version for stream, version in found}
+
+
 def create_head(database: Database, head: Head) -> None:
     database.change(database.insert(streams).on_conflict_do_nothing(), head._asdict())
 

@@ -90,6 +90,48 @@ connections = Table(
     Column("cached_schema", LargeBinary),
 )
 
+# Removals that the journal has noted and that are not yet finished.
+removals = Table(
+    "removals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("org", Text, nullable=False),
+    Column("stream", Text, nullable=False),
+    Column("what", Text, nullable=False),
+    # For an erasure, until it has been carried out: whom it is about, encrypted.
+    Column("sealed", LargeBinary),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("hash", LargeBinary, nullable=False, unique=True),
+    Column("org", Text, nullable=False, index=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("payloads", Boolean, nullable=False),
+    Column("created_by", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double),
+    Column("revoked_at", Double),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("org", Text, primary_key=True),
+    # Both are keyed hashes.
+    Column("key", Text, primary_key=True),
+    Column("request", Text, nullable=False),
+    Column("created_at", Double, nullable=False, index=True),
+    # Who is carrying it out, until it has a reply.
+    Column("claim", Text),
+    Column("claimed_until", Double),
+    Column("reply", LargeBinary),
+    Column("import_id", Text, index=True),
+)
+
 # Indexes, which `rebuild` recreates.
 
 import_index = Table(

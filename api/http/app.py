@@ -1,0 +1,95 @@
+"""The application: its routers, and what surrounds them."""
+
+import logging
+import time
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from api.http import openapi
+from api.http.problems import answer_errors
+from api.http.routes import connections, history, imports, runs, tokens, views
+from api.http.routing import GuardedRoute
+from api.http.services import Services
+
+log = logging.getLogger(__name__)
+
+# Tried in order, so the one that is polled comes first.
+ROUTERS: list[APIRouter] = [
+    runs.router,
+    views.router,
+    imports.router,
+    history.router,
+    connections.router,
+    tokens.router,
+]
+
+_ALWAYS = {b"x-content-type-options": b"nosniff", b"cache-control": b"private, no-cache"}
+
+
+def create_app(services: Services) -> FastAPI:
+    app = FastAPI(
+        title="Rowledger",
+        version=version("rowledger"),
+        lifespan=services.running,
+        # FastAPI's pages would load their scripts from another host.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    for router in ROUTERS:
+        app.include_router(router)
+    answer_errors(app)
+    app.add_middleware(Observer, services=services)
+    vars(app)["openapi"] = cache(lambda: openapi.describe(app, guarded_routes()))
+    return app
+
+
+def guarded_routes() -> list[GuardedRoute]:
+    return [route for router in ROUTERS for route in router.routes if isinstance(route, GuardedRoute)]
+
+
+class Observer:
+    """Sees each reply leave. Plain ASGI, since every poll pays for it."""
+
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app, self._services = app, services
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                given = dict(message["headers"])
+                message["headers"] = [*message["headers"], *(h for h in _ALWAYS.items() if h[0] not in given)]
+                changes = scope["method"] not in ("GET", "HEAD")
+                if changes:
+                    # Whoever made a change sees it in their next read.
+                    self._services.recent.forget()
+                level = logging.INFO if changes or message["status"] >= 400 else logging.DEBUG
+                if log.isEnabledFor(level):
+                    log.log(level, "request", extra={"facts": _facts(scope, message["status"], began)})
+            await send(message)
+
+        await self._app(scope, receive, sending)
+
+
+def _facts(scope: Scope, status: int, began: float) -> dict[str, object]:
+    """The route's pattern and not the address, which may hold a value that is being searched for."""
+    grant = scope["call"].grant if "call" in scope else None
+    path = scope.get("path_params", {}) if grant else {}
+    facts = {
+        "method": scope["method"],
+        "route": getattr(scope.get("route"), "path", None),
+        "status": status,
+        "code": scope.get("problem"),
+        "milliseconds": round((time.perf_counter() - began) * 1000, 1),
+        "org": grant and grant.org,
+        "token": grant and grant.token_id,
+        "import": path.get("import_id"),
+        "run": path.get("run_id"),
+    }
+    return {name: fact for name, fact in facts.items() if fact is not None}

@@ -1,0 +1,60 @@
+"""The OpenAPI document: FastAPI's account of the parameters, and ours of what all routes share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+
+from api.http.problems import PROBLEM, Problem
+from api.http.repeats import KEY_LIMIT
+from api.http.replies import JSON
+from api.http.routing import GuardedRoute
+
+_SCHEMAS = "#/components/schemas/"
+_KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": KEY_LIMIT}}
+_FILE = {"*/*": {"schema": {"type": "string", "contentMediaType": "application/octet-stream"}}}
+
+
+def describe(app: FastAPI, routes: Sequence[GuardedRoute]) -> dict[str, Any]:
+    document = get_openapi(title=app.title, version=app.version, routes=app.routes)
+    shown = [route for route in routes if route.include_in_schema]
+    (problem, *replies), schemas = msgspec.json.schema_components(
+        [Problem, *(route.document or Any for route in shown)], ref_template=_SCHEMAS + "{name}"
+    )
+    components = document.setdefault("components", {})
+    components["schemas"] = components.get("schemas", {}) | schemas
+    for unused in ("HTTPValidationError", "ValidationError"):
+        components["schemas"].pop(unused, None)
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for route, schema in zip(shown, replies, strict=True):
+        for method in route.methods or ():
+            _complete(document["paths"][route.path_format][method.lower()], route, method, schema)
+    for operation in (operation for path in document["paths"].values() for operation in path.values()):
+        operation["responses"].pop("422", None)
+        operation["responses"]["default"] = {
+            "description": "A problem",
+            "content": {PROBLEM: {"schema": problem}},
+        }
+    return document
+
+
+def _complete(operation: dict[str, Any], route: GuardedRoute, method: str, schema: dict[str, Any]) -> None:
+    operation["security"] = [{"token": []}]
+    operation["x-needs"] = [route.needs.right.value, *(["payloads"] if route.needs.payloads else [])]
+    parameters = operation.setdefault("parameters", [])
+    declared = {parameter["name"] for parameter in parameters if parameter["in"] == "path"}
+    parameters[:0] = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in route.param_convertors
+        if name not in declared
+    ]
+    if method == "GET":
+        operation["responses"]["304"] = {"description": "Unchanged since the ETag in If-None-Match"}
+    else:
+        parameters.append(_KEY)
+    if body := operation.get("requestBody"):
+        body["content"]["multipart/form-data"] = body["content"][JSON]
+    if (status := route.status_code or 200) != 204:
+        operation["responses"][str(status)]["content"] = {JSON: {"schema": schema}} if schema else _FILE

@@ -1,0 +1,1 @@
+"""Routes translate and delegate: commands are in `workers`, views in `projections`."""

@@ -1,0 +1,42 @@
+"""Connections. Secrets go in and never come out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Response
+from pydantic import Field
+
+from api.http.bodies import Body, Nested
+from api.http.calls import ORG, CallDep
+from api.http.replies import reply
+from api.http.routing import api_router, needs
+from domain.access import Right
+from workers import connections
+
+router = api_router("connections")
+
+
+class NewConnection(Body):
+    name: str
+    kind: str
+    settings: Nested[dict[str, Any]] = Field(default_factory=dict)
+    secrets: Nested[dict[str, str]] = Field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Connections:
+    connections: list[connections.ConnectionDocument]
+
+
+@router.post(ORG + "/connections", status_code=201, response_model=connections.ConnectionDocument)
+@needs(Right.ADMINISTER)
+def connect(call: CallDep, body: NewConnection) -> Response:
+    """Prove the credentials and save them, in place of any connection of this name."""
+    saved = connections.connect(call.context, call.caller, body.name, body.kind, body.settings, body.secrets)
+    return reply(saved, 201)
+
+
+@router.get(ORG + "/connections", response_model=Connections)
+@needs(Right.READ)
+def list_connections(call: CallDep) -> Response:
+    return reply(Connections(connections.list_connections(call.context, call.caller)))

@@ -1,0 +1,64 @@
+"""Across an organisation's runs: the history, the journal, and find."""
+
+from functools import partial
+
+from fastapi import Response
+
+from api.http.calls import IMPORT, LONGEST_WAIT_SECONDS, ORG, CallDep, PeriodDep, Wait
+from api.http.replies import reply
+from api.http.routing import api_router, needs
+from domain.access import Right
+from domain.ledger.application import Ledger
+from domain.ledger.streams import journal_stream
+from projections.find import Found, find
+from projections.history import History, RunFilter, history
+from projections.journal import JournalPage, journal
+
+router = api_router("history")
+
+
+@router.get(IMPORT + "/runs", response_model=History, name="list_runs_of_import")
+@router.get(ORG + "/runs", response_model=History)
+@needs(Right.READ)
+def list_runs(
+    call: CallDep,
+    period: PeriodDep,
+    import_id: str | None = None,
+    connection: str | None = None,
+    kind: str | None = None,
+    status: str | None = None,
+    cursor: str | None = None,
+    limit: int = 50,
+) -> Response:
+    """The history, newest first. The status `failed` takes in every run that did not succeed."""
+    only = RunFilter(import_id=import_id, connection=connection, kind=kind, status=status, period=period)
+    return reply(history(call.ledger, call.org, only, cursor=cursor, limit=limit))
+
+
+@router.get(ORG + "/journal", response_model=JournalPage)
+@needs(Right.READ)
+async def get_journal(call: CallDep, after: int = 0, limit: int = 1000, wait: Wait = 0) -> Response:
+    """Settlements, amendments and removals in order. `wait` holds the request until there is one."""
+    read = partial(call.services.recent.read, _page, call.ledger, call.org, after, limit)
+    page = await read(False)
+    if wait and not page.entries:
+        moved = await call.moved(journal_stream(call.org).id, after, min(wait, LONGEST_WAIT_SECONDS))
+        page = await read(True) if moved else page
+    return reply(page)
+
+
+def _page(ledger: Ledger, org: str, after: int, limit: int, _woken: bool) -> JournalPage:
+    """`_woken` keeps those who waited from sharing a read that was made before they woke."""
+    return journal(ledger, org, after=after, limit=limit)
+
+
+@router.get(ORG + "/find", response_model=Found)
+@needs(Right.READ)
+def find_value(
+    call: CallDep, value: str, period: PeriodDep, field: str | None = None, limit: int = 200
+) -> Response:
+    """Every run and row that touched a record id or a match value. `field` keeps those that sent it."""
+    payloads = call.grant.payloads
+    return reply(
+        find(call.ledger, call.org, value, payloads=payloads, field=field, period=period, limit=limit)
+    )

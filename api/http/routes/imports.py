@@ -1,0 +1,58 @@
+"""Imports: a setup with its files."""
+
+from urllib.parse import quote
+
+from fastapi import Response, UploadFile
+
+from api.http.bodies import Body, Many, SetupText, upload_of
+from api.http.calls import IMPORT, ORG, CallDep
+from api.http.replies import reply
+from api.http.routing import api_router, needs
+from domain.access import Right
+from projections import imports
+from workers import intake
+
+router = api_router("imports")
+
+
+class SetupAndFiles(Body):
+    setup: SetupText
+    file: Many[UploadFile | str]
+
+    @property
+    def uploads(self) -> list[intake.Upload]:
+        return list(map(upload_of, self.file))
+
+
+class ToValidate(SetupAndFiles):
+    # Read the CRM's fields afresh.
+    refresh: bool = False
+
+
+@router.post(ORG + "/imports", status_code=201, response_model=imports.ImportStatus)
+@needs(Right.OPERATE)
+def create_import(call: CallDep, body: SetupAndFiles) -> Response:
+    """Check a setup against its files, and keep both. Nothing is sent until a run is started."""
+    import_id = intake.create_import(call.context, call.caller, body.setup, body.uploads)
+    location = IMPORT.format(org=quote(call.org), import_id=import_id)
+    return reply(imports.import_status(call.ledger, call.org, import_id), 201, {"Location": location})
+
+
+@router.post(ORG + "/validate", response_model=intake.Validation)
+@needs(Right.OPERATE, keep_reply=False)
+def validate(call: CallDep, body: ToValidate) -> Response:
+    """The errors and warnings of a setup with its files. Nothing is kept."""
+    return reply(intake.validate(call.context, call.caller, body.setup, body.uploads, refresh=body.refresh))
+
+
+@router.get(ORG + "/imports", response_model=imports.Imports)
+@needs(Right.READ)
+def list_imports(call: CallDep, cursor: str | None = None, limit: int = 50) -> Response:
+    return reply(imports.list_imports(call.ledger, call.org, cursor=cursor, limit=limit))
+
+
+@router.get(IMPORT, response_model=imports.ImportStatus)
+@needs(Right.READ)
+def get_import(call: CallDep, import_id: str) -> Response:
+    """Its status, its files and its five latest runs."""
+    return reply(imports.import_status(call.ledger, call.org, import_id))

@@ -1,0 +1,98 @@
+"""What every route of the API goes through, before its body is read and after it has replied."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, Request, Response
+from fastapi.datastructures import DefaultPlaceholder
+from fastapi.routing import APIRoute
+
+from api.http.bodies import Decoded
+from api.http.calls import Call
+from api.http.problems import Malformed
+from api.http.repeats import at_most_once
+from api.http.replies import unless_unchanged
+from api.http.services import bearer_of, services_of
+from domain.access import Right
+from domain.errors import NotFound
+from domain.run import RunRef, no_such_run
+
+F = TypeVar("F", bound=Callable[..., Any])
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+@dataclass(frozen=True)
+class Needs:
+    right: Right
+    payloads: bool
+    keep_reply: bool
+
+
+def needs(right: Right, *, payloads: bool = False, keep_reply: bool = True) -> Callable[[F], F]:
+    """Every route must say this, beneath its router's decorator.
+
+    `keep_reply=False` is for a POST that is harmless to repeat and whose reply may quote cells.
+    """
+
+    def mark(endpoint: F) -> F:
+        vars(endpoint)["needs"] = Needs(right, payloads, keep_reply)
+        return endpoint
+
+    return mark
+
+
+def api_router(tag: str) -> APIRouter:
+    return APIRouter(route_class=GuardedRoute, tags=[tag])
+
+
+class GuardedRoute(APIRoute):
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        self.needs: Needs = vars(endpoint)["needs"]
+        # msgspec encodes replies, so msgspec describes them too: see `openapi`.
+        model = options.pop("response_model", None)
+        self.document = None if isinstance(model, DefaultPlaceholder) else model
+        super().__init__(path, endpoint, response_model=None, **options)
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return partial(self._guard, super().get_route_handler())
+
+    async def _guard(self, handle: Handler, request: Request) -> Response:
+        call = request.scope["call"] = await self._admit(request)
+        if request.method in ("GET", "HEAD"):
+            return unless_unchanged(request, await handle(request))
+        call.request = decoded = await Decoded.of(request, call.context.settings)
+        try:
+            if self.body_field:
+                decoded.decode()
+            if (key := request.headers.get("idempotency-key")) is None:
+                return await handle(decoded)
+            return await at_most_once(
+                call, decoded, key, partial(handle, decoded), keep=self.needs.keep_reply
+            )
+        finally:
+            await decoded.close()
+
+    async def _admit(self, request: Request) -> Call:
+        services = services_of(request)
+        call = Call(services, await services.admit(request, bearer_of(request)), request)
+        if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+            raise Malformed("BAD_ADDRESS", "The address holds a NUL character, which no name has.")
+        await _require_own(call, request.path_params)
+        call.grant.require(self.needs.right)
+        if self.needs.payloads:
+            call.grant.require_payloads()
+        return call
+
+
+async def _require_own(call: Call, path: dict[str, str]) -> None:
+    """Another organisation's things do not exist, nor does a run under another import."""
+    if path.get("org", call.org) != call.org:
+        raise NotFound("ORGANISATION_NOT_FOUND", f"This token is for the organisation {call.org} alone.")
+    import_id, run_id = path.get("import_id"), path.get("run_id")
+    if stream := RunRef.parse(run_id).chain_id if run_id else import_id:
+        head = await call.services.recent.read(call.ledger.head, stream)
+        if head is None or head.org != call.org or import_id not in (None, head.owner):
+            missing = NotFound("IMPORT_NOT_FOUND", f"There is no import {import_id}.")
+            raise no_such_run(run_id) if run_id else missing

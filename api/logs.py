@@ -1,0 +1,36 @@
+"""Logs as lines of JSON on standard error, with no cell value, query string or secret."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+from workers.breakage import where_it_broke
+
+_OURS = ("api", "domain", "projections", "workers")
+
+
+class JsonLines(logging.Formatter):
+    """`extra={"facts": {...}}` adds members to a line."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        ours = record.name.partition(".")[0] in _OURS
+        line = {
+            "at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            # A library's arguments, and any exception's text, may quote an address, a cell or a secret.
+            "message": record.getMessage() if ours else str(record.msg).strip().partition("\n")[0],
+            **getattr(record, "facts", {}),
+        }
+        if record.exc_info and record.exc_info[1]:
+            line["error"] = where_it_broke(record.exc_info[1])
+        return json.dumps(line, default=str)
+
+
+def configure_logs(level: str = "info") -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    # Below a warning, libraries tell of each address that they call.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    for package in _OURS:
+        logging.getLogger(package).setLevel(level.upper())
