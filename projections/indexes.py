@@ -2,9 +2,17 @@
 
 from domain.ledger.application import Index
 from domain.ledger.idempotency import ReplyRemoval
+from projections.activity import Totals
 from projections.announcing import JournalNotifier
 from projections.import_index import ImportIndex
 from projections.marks import MarksCheckpoint
 from projections.run_index import RunIndex
 
-INDEXES: list[Index] = [ImportIndex(), RunIndex(), MarksCheckpoint(), ReplyRemoval(), JournalNotifier()]
+INDEXES: list[Index] = [
+    ImportIndex(),
+    RunIndex(),
+    MarksCheckpoint(),
+    ReplyRemoval(),
+    JournalNotifier(),
+    Totals(),
+]

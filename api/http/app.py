@@ -10,7 +10,18 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.http import openapi
 from api.http.problems import answer_errors
-from api.http.routes import connections, history, imports, runs, tokens, views
+from api.http.routes import (
+    connections,
+    continuing,
+    history,
+    imports,
+    limits,
+    operations,
+    runs,
+    setups,
+    tokens,
+    views,
+)
 from api.http.routing import GuardedRoute
 from api.http.services import Services
 
@@ -24,6 +35,10 @@ ROUTERS: list[APIRouter] = [
     history.router,
     connections.router,
     tokens.router,
+    continuing.router,
+    setups.router,
+    limits.router,
+    operations.router,
 ]
 
 _ALWAYS = {b"x-content-type-options": b"nosniff", b"cache-control": b"private, no-cache"}

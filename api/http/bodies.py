@@ -13,7 +13,7 @@ from starlette import datastructures
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
-from api.http.problems import Malformed
+from api.problems import Malformed
 from domain.errors import TooLarge
 from domain.setup.document import SIZE_LIMIT as SETUP_LIMIT
 from workers.intake import Upload

@@ -11,37 +11,14 @@ from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from domain.access import Unauthenticated
-from domain.errors import BadInput, Conflict, Forbidden, Gone, NotFound, Refusal, TooLarge, Unavailable
+from api.problems import Malformed, problem_of, status_of
+from domain.errors import BadInput, Refusal, Unavailable
 
 log = logging.getLogger(__name__)
 
 PROBLEM = "application/problem+json"
 _FAULTS_LISTED = 10
 _ENCODER = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
-
-
-class Malformed(BadInput):
-    """The request cannot be read at all."""
-
-
-class TooManyRequests(Refusal):
-    """Past the limit on requests a second."""
-
-
-_STATUSES: dict[type, int] = {
-    Malformed: 400,
-    Unauthenticated: 401,
-    Forbidden: 403,
-    NotFound: 404,
-    Conflict: 409,
-    Gone: 410,
-    TooLarge: 413,
-    BadInput: 422,
-    TooManyRequests: 429,
-    Unavailable: 503,
-    Refusal: 400,
-}
 _FRAMEWORK = {
     404: ("ROUTE_NOT_FOUND", "There is no such route. /openapi.json lists them all."),
     405: (
@@ -61,10 +38,6 @@ class Problem:
     detail: str
 
 
-def status_of(refusal: Refusal) -> int:
-    return next(_STATUSES[kind] for kind in type(refusal).__mro__ if kind in _STATUSES)
-
-
 def answer_errors(app: FastAPI) -> None:
     for kind in (Refusal, RequestValidationError, HTTPException, DataError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer)
@@ -77,10 +50,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         headers["WWW-Authenticate"] = "Bearer"
     if wait := refusal.facts.get("retry_after", 5 if isinstance(refusal, Unavailable) else None):
         headers["Retry-After"] = str(wait)
-    detail = refusal.message.encode(errors="replace").decode()
-    problem = Problem(HTTPStatus(status).phrase, status, refusal.code, detail)
-    facts = {name: fact for name, fact in refusal.facts.items() if name not in vars(problem)}
-    return Response(_ENCODER.encode(vars(problem) | facts), status, headers, PROBLEM)
+    return Response(_ENCODER.encode(problem_of(refusal, status)), status, headers, PROBLEM)
 
 
 def _understood(error: Exception) -> tuple[int, Refusal, dict[str, str]]:

@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 
 from api.http.bodies import Decoded
 from api.http.calls import Call
-from api.http.problems import Malformed
 from api.http.services import bearer_of
+from api.problems import Malformed
 from domain.errors import Unavailable
 from domain.ledger.idempotency import Claim
 

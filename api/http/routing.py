@@ -11,10 +11,10 @@ from fastapi.routing import APIRoute
 
 from api.http.bodies import Decoded
 from api.http.calls import Call
-from api.http.problems import Malformed
 from api.http.repeats import at_most_once
 from api.http.replies import unless_unchanged
 from api.http.services import bearer_of, services_of
+from api.problems import Malformed
 from domain.access import Right
 from domain.errors import NotFound
 from domain.run import RunRef, no_such_run

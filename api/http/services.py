@@ -8,9 +8,9 @@ from functools import partial
 
 from starlette.requests import HTTPConnection
 
-from api.http.problems import TooManyRequests
 from api.http.recent import Recent
 from api.http.waiting import Waiters
+from api.problems import TooManyRequests
 from domain.access import Grant, Unauthenticated
 from domain.events import RunQueued
 from domain.ledger.appending import Appending

@@ -1,6 +1,7 @@
 """Streams and their heads."""
 
 import secrets
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ def read_head(database: Database, stream: str, *, lock: bool = False) -> Head | 
     return Head(*row) if row else None
 
 
-def read_versions(database: Database, ids: list[str]) -> dict[str, int]:
+def read_versions(database: Database, ids: Sequence[str]) -> dict[str, int]:
     found = database.rows(select(streams.c.id, streams.c.version).where(streams.c.id.in_(ids)))
     return {stream: version for stream, version in found}
 

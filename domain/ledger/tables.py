@@ -132,6 +132,15 @@ idempotency_keys = Table(
     Column("import_id", Text, index=True),
 )
 
+# Counters for monitoring, which only ever grow: they outlast the runs that they count.
+totals = Table(
+    "totals",
+    metadata,
+    Column("org", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("total", Double, nullable=False),
+)
+
 # Indexes, which `rebuild` recreates.
 
 import_index = Table(

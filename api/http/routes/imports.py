@@ -5,7 +5,7 @@ from urllib.parse import quote
 from fastapi import Response, UploadFile
 
 from api.http.bodies import Body, Many, SetupText, upload_of
-from api.http.calls import IMPORT, ORG, CallDep
+from api.http.calls import IMPORT, ORG, Call, CallDep
 from api.http.replies import reply
 from api.http.routing import api_router, needs
 from domain.access import Right
@@ -15,13 +15,16 @@ from workers import intake
 router = api_router("imports")
 
 
-class SetupAndFiles(Body):
-    setup: SetupText
+class Files(Body):
     file: Many[UploadFile | str]
 
     @property
     def uploads(self) -> list[intake.Upload]:
         return list(map(upload_of, self.file))
+
+
+class SetupAndFiles(Files):
+    setup: SetupText
 
 
 class ToValidate(SetupAndFiles):
@@ -33,9 +36,7 @@ class ToValidate(SetupAndFiles):
 @needs(Right.OPERATE)
 def create_import(call: CallDep, body: SetupAndFiles) -> Response:
     """Check a setup against its files, and keep both. Nothing is sent until a run is started."""
-    import_id = intake.create_import(call.context, call.caller, body.setup, body.uploads)
-    location = IMPORT.format(org=quote(call.org), import_id=import_id)
-    return reply(imports.import_status(call.ledger, call.org, import_id), 201, {"Location": location})
+    return created(call, intake.create_import(call.context, call.caller, body.setup, body.uploads))
 
 
 @router.post(ORG + "/validate", response_model=intake.Validation)
@@ -56,3 +57,8 @@ def list_imports(call: CallDep, cursor: str | None = None, limit: int = 50) -> R
 def get_import(call: CallDep, import_id: str) -> Response:
     """Its status, its files and its five latest runs."""
     return reply(imports.import_status(call.ledger, call.org, import_id))
+
+
+def created(call: Call, import_id: str) -> Response:
+    location = IMPORT.format(org=quote(call.org), import_id=import_id)
+    return reply(imports.import_status(call.ledger, call.org, import_id), 201, {"Location": location})

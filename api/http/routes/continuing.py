@@ -1,0 +1,108 @@
+"""The next run of a chain: resume, retry, and the fixes that lead to one."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from fastapi import Response, UploadFile
+from pydantic import Field
+
+from api.http.bodies import Body, Many, Nested, SetupText, upload_of
+from api.http.calls import RUN, Call, CallDep, WhichFile
+from api.http.replies import reply
+from api.http.routes.runs import accepted, place_of
+from api.http.routing import api_router, needs
+from domain.access import Right
+from domain.errors import BadInput
+from domain.events import RunKind
+from projections.kept import NOT_ALLOWED
+from projections.run import RunDocument
+from workers.continuing import Changes, Continuation, Preview, plan_next
+from workers.fixing import AppliedFix, apply_offered_fix, with_fixes
+from workers.intake import Upload
+from workers.starting import RunOptions
+
+router = api_router("continuing")
+
+
+class NextRun(Body):
+    setup: SetupText | None = None
+    limit: int | None = None
+    again: bool = False
+    runner: Literal["worker"] = "worker"
+
+
+class Retry(NextRun):
+    """Rows, edits and a corrected file are for the file that `?file=` names."""
+
+    row: Many[int] = Field(default_factory=list, description="Retry these rows alone.")
+    edits: Nested[dict[int, dict[str, str]]] = Field(default_factory=dict, description="By row and column.")
+    file: Many[UploadFile] = Field(
+        default_factory=list, description="The original or its results, corrected."
+    )
+    fixes: Nested[dict[str, str | None]] = Field(default_factory=dict, description="Values by fix id.")
+
+
+class FixValue(Body):
+    value: str | None = None
+
+
+@router.post(RUN + "/resume", status_code=202, response_model=RunDocument)
+@needs(Right.OPERATE)
+def resume_run(call: CallDep, run_id: str, body: NextRun) -> Response:
+    """Queue a run of the rows that this one did not reach."""
+    return _queue(call, _plan(call, run_id, RunKind.RESUME, body, Changes(setup=body.setup)))
+
+
+@router.post(RUN + "/retry", status_code=202, response_model=RunDocument)
+@needs(Right.OPERATE)
+def retry_run(call: CallDep, run_id: str, body: Retry, file: WhichFile = None) -> Response:
+    """Queue a run of the failed rows, or of `row`. With `again`, a row skipped as sent is sent again."""
+    return _queue(call, _plan(call, run_id, RunKind.RETRY, body, _changes(call, run_id, body, file)))
+
+
+@router.post(RUN + "/retry/preview", response_model=Preview)
+@needs(Right.OPERATE, keep_reply=False)
+def preview_retry(call: CallDep, run_id: str, body: Retry, file: WhichFile = None) -> Response:
+    """Which rows the same retry would run, and what has changed. Nothing is queued."""
+    preview = _plan(call, run_id, RunKind.RETRY, body, _changes(call, run_id, body, file)).preview
+    return reply(
+        preview if call.grant.payloads or not preview.changes else replace(preview, changes=[NOT_ALLOWED])
+    )
+
+
+@router.post(RUN + "/fixes/{fix_id}", response_model=AppliedFix)
+@needs(Right.OPERATE, payloads=True)
+def apply_fix(call: CallDep, run_id: str, fix_id: str, body: FixValue) -> Response:
+    """Apply a fix that the failures offer. The next run uses it."""
+    return reply(apply_offered_fix(call.context, call.caller, run_id, fix_id, body.value))
+
+
+def _plan(call: Call, run_id: str, kind: RunKind, body: NextRun, changes: Changes) -> Continuation:
+    if changes.setup is not None or changes.edits or changes.corrected:
+        # What is said of a change can tell what the cells hold.
+        call.grant.require_payloads()
+    options = RunOptions(limit=body.limit, again=body.again)
+    return plan_next(call.context, call.caller, run_id, kind, changes, options)
+
+
+def _queue(call: Call, next_run: Continuation) -> Response:
+    return call.once(lambda: accepted(call, next_run.queue(call.context)))
+
+
+def _changes(call: Call, run_id: str, body: Retry, file: str | None) -> Changes:
+    setup: str | bytes | None = body.setup
+    if body.fixes:
+        call.grant.require_payloads()
+        setup = with_fixes(call.context, call.caller, run_id, body.fixes, body.setup)
+    place = partial(place_of, call, run_id)
+    uploads = list(map(upload_of, body.file))
+    corrected: dict[int, Upload] = {place(file if len(uploads) == 1 else each.name): each for each in uploads}
+    if len(corrected) < len(uploads):
+        raise BadInput("FILE_GIVEN_TWICE", "Two corrected files have one name. Give each file once.")
+    return Changes(
+        setup=setup,
+        edits={place(file): body.edits} if body.edits else {},
+        corrected=corrected,
+        rows={place(file): body.row} if "row" in body.model_fields_set else None,
+    )

@@ -1,0 +1,41 @@
+"""What an organisation's runs may send."""
+
+from fastapi import Response
+
+from api.http.bodies import Body
+from api.http.calls import ORG, CallDep
+from api.http.replies import reply
+from api.http.routing import api_router, needs
+from domain.access import Right
+from workers import limits
+
+router = api_router("limits")
+
+
+class NewRowLimit(Body):
+    limit: int | None
+
+
+class ToForget(Body):
+    connection: str
+    module: str
+
+
+@router.get(ORG + "/row-limit", response_model=limits.RowLimit)
+@needs(Right.READ)
+def get_row_limit(call: CallDep) -> Response:
+    return reply(limits.row_limit(call.context, call.caller))
+
+
+@router.put(ORG + "/row-limit", response_model=limits.RowLimit)
+@needs(Right.ADMINISTER)
+def set_row_limit(call: CallDep, body: NewRowLimit) -> Response:
+    """The most rows that one run may go through; null for no limit."""
+    return reply(limits.set_row_limit(call.context, call.caller, body.limit))
+
+
+@router.post(ORG + "/forget-sent", response_model=limits.Forgotten)
+@needs(Right.ADMINISTER)
+def forget_sent(call: CallDep, body: ToForget) -> Response:
+    """From now on `skip_sent` ignores what has been sent to this module so far."""
+    return reply(limits.forget_sent(call.context, call.caller, body.connection, body.module))

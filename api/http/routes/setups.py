@@ -1,0 +1,101 @@
+"""Making and reusing setups: drafts, checks, templates and aliases."""
+
+from fastapi import Response, UploadFile
+
+from api.http.bodies import Body, Many, SetupText, upload_of
+from api.http.calls import ORG, RUN, CallDep
+from api.http.replies import reply
+from api.http.routes.imports import Files, SetupAndFiles, created
+from api.http.routing import api_router, needs
+from domain.access import Right
+from domain.setup import HeaderCheck, Lessons
+from projections.imports import ImportStatus
+from workers import aliases, drafting, templates
+
+router = api_router("setups")
+
+TEMPLATE = ORG + "/templates/{name}"
+
+
+class ToDraft(Body):
+    connection: str
+    module: str
+    file: UploadFile | str
+    sheet: str | None = None
+
+
+class TemplateSetup(Body):
+    setup: SetupText
+
+
+class NewTemplate(TemplateSetup):
+    name: str
+
+
+class AliasChoice(Body):
+    only: Many[str] | None = None
+
+
+@router.post(ORG + "/init", response_model=drafting.Draft)
+@needs(Right.OPERATE, keep_reply=False)
+def draft_setup(call: CallDep, body: ToDraft) -> Response:
+    """Draft a setup by matching a file's headers to a module's fields."""
+    file = upload_of(body.file)
+    return reply(drafting.draft(call.context, call.caller, body.connection, body.module, file, body.sheet))
+
+
+@router.post(ORG + "/check", response_model=HeaderCheck)
+@needs(Right.OPERATE, keep_reply=False)
+def check_files(call: CallDep, body: SetupAndFiles) -> Response:
+    """What an unattended run of this setup would make of these files' columns."""
+    return reply(drafting.check_files(call.context, call.caller, body.setup, body.uploads))
+
+
+@router.get(ORG + "/templates", response_model=templates.Templates)
+@needs(Right.READ)
+def list_templates(call: CallDep) -> Response:
+    return reply(templates.list_templates(call.context, call.caller))
+
+
+@router.post(ORG + "/templates", status_code=201, response_model=templates.Template)
+@needs(Right.OPERATE)
+def save_template(call: CallDep, body: NewTemplate) -> Response:
+    return reply(templates.save_template(call.context, call.caller, body.name, body.setup), 201)
+
+
+@router.get(TEMPLATE, response_model=templates.Template)
+@needs(Right.READ)
+def get_template(call: CallDep, name: str) -> Response:
+    return reply(templates.template(call.context, call.caller, name))
+
+
+@router.put(TEMPLATE, response_model=templates.Template)
+@needs(Right.OPERATE)
+def update_template(call: CallDep, name: str, body: TemplateSetup) -> Response:
+    return reply(templates.save_template(call.context, call.caller, name, body.setup, replace=True))
+
+
+@router.post(TEMPLATE + "/imports", status_code=201, response_model=ImportStatus)
+@needs(Right.OPERATE)
+def import_from_template(call: CallDep, name: str, body: Files) -> Response:
+    return created(call, templates.start_from_template(call.context, call.caller, name, body.uploads))
+
+
+@router.get(ORG + "/aliases", response_model=aliases.Aliases)
+@needs(Right.READ)
+def list_aliases(call: CallDep) -> Response:
+    return reply(aliases.list_aliases(call.context, call.caller))
+
+
+@router.get(RUN + "/aliases", response_model=Lessons)
+@needs(Right.READ)
+def get_offered_aliases(call: CallDep, run_id: str) -> Response:
+    """The column names that a clean run could teach, and those it cannot, with why."""
+    return reply(aliases.lessons(call.context, call.caller, run_id))
+
+
+@router.post(RUN + "/aliases", response_model=Lessons)
+@needs(Right.ADMINISTER)
+def save_aliases(call: CallDep, run_id: str, body: AliasChoice) -> Response:
+    """Save the offered names, or `only` these."""
+    return reply(aliases.save_aliases(call.context, call.caller, run_id, body.only))
