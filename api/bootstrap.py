@@ -19,6 +19,8 @@ from workers.context import Context
 from workers.settings import Settings
 from workers.targets.addresses import OPERATOR, Access
 
+_KEY_FILE = "master.key"
+
 
 def open_context(settings: Settings, *, operator: bool = False, clock: Clock | None = None) -> Context:
     """`operator` is for the command line, whose user may name any address or folder."""
@@ -27,6 +29,15 @@ def open_context(settings: Settings, *, operator: bool = False, clock: Clock | N
     migrate(database)
     ledger = Ledger(database, master_key, INDEXES, settings.cache_megabytes << 20)
     return Context(ledger, settings, OPERATOR if operator else Access.of(settings.allow.split(",")))
+
+
+def master_key_file(settings: Settings) -> Path | None:
+    """None where the environment gives the key."""
+    return None if settings.master_key else _home(settings) / _KEY_FILE
+
+
+def _home(settings: Settings) -> Path:
+    return Path(settings.home).expanduser() if settings.home else user_data_path("rowledger")
 
 
 def _storage(settings: Settings) -> tuple[str, str]:
@@ -38,13 +49,13 @@ def _storage(settings: Settings) -> tuple[str, str]:
                 "BAD_SETTING", "PostgreSQL also needs ROWLEDGER_MASTER_KEY: any long random secret."
             )
         return settings.database_url, settings.master_key
-    home = Path(settings.home).expanduser() if settings.home else user_data_path("rowledger")
+    home = _home(settings)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = home.resolve() / "ledger.db"
         if not database.exists():
             database.touch(mode=0o600)
-        return f"sqlite:///{quote(str(database))}", settings.master_key or _master_key(home / "master.key")
+        return f"sqlite:///{quote(str(database))}", settings.master_key or _master_key(home / _KEY_FILE)
     except OSError as error:
         raise BadInput("BAD_SETTING", f"ROWLEDGER_HOME, {home}, cannot be used: {error.strerror}.") from None
 

@@ -3,16 +3,26 @@
 import sys
 from importlib import import_module
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
-from api.cli.command import DEFAULT_ORG, Json, Org, Shared
-from api.cli.invocation import Invocation
+from api.cli.command import Json, Org, Shared
+from api.cli.invocation import DEFAULT_ORG, Invocation
+from api.cli.options import flag
 from domain.errors import BadInput
 
 # The modules of api.cli.commands, in the order of `--help`.
 MODULES = [
+    "demo",
+    "starting",
+    "running",
+    "continuing",
     "reading",
+    "saving",
+    "history",
+    "reusing",
+    "serving",
 ]
 
 
@@ -41,20 +51,21 @@ def build() -> typer.Typer:
     return app
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"rowledger {version('rowledger')}")
+        raise typer.Exit
+
+
 def _before_the_command(
     context: typer.Context,
     org: Org = None,
     json: Json = False,
-    version: bool = typer.Option(
-        False, "--version", is_eager=True, callback=lambda asked: asked and _version(), help="Show it."
-    ),
+    version: Annotated[
+        bool, flag("Show the version.", "--version", is_eager=True, callback=_version)
+    ] = False,
 ) -> None:
     """Import spreadsheet rows into a CRM, and account for every one of them. Try `rowledger demo`."""
     context.obj = Shared(org, json)
-
-
-def _version() -> None:
-    from importlib.metadata import version
-
-    print(f"rowledger {version('rowledger')}")
-    raise typer.Exit

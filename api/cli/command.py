@@ -9,17 +9,14 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from api.cli.invocation import Invocation
-from domain.errors import BadInput, Refusal
+from api.cli.invocation import DEFAULT_ORG, FELL_SHORT, Invocation
+from api.cli.options import argument, flag, option
+from domain.errors import BadInput, Refusal, Unavailable
 
-DEFAULT_ORG = "default"
-
-Org = Annotated[
-    str | None, typer.Option("--org", metavar="NAME", help="The organisation.", show_default=DEFAULT_ORG)
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, as the HTTP API gives it.")]
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+Org = Annotated[str | None, option("name", f"The organisation, if not `{DEFAULT_ORG}`.", "--org")]
+Json = Annotated[bool, flag("Print one JSON document, as the HTTP API gives it.", "--json")]
+RunId = Annotated[str, argument("RUN", "A run's id.")]
+Yes = Annotated[bool, flag("Do not ask for confirmation.", "--yes", "-y")]
 
 Handler = Callable[..., int | None]
 
@@ -51,12 +48,7 @@ def command(
         @wraps(handler)
         def invoke(*, ctx: typer.Context, org: str | None, json: bool, **options: Any) -> None:
             with closing(Invocation(org or ctx.obj.org or DEFAULT_ORG, json or ctx.obj.json)) as cli:
-                try:
-                    _require_text([cli.org, *options.values()])
-                    status = handler(cli, **options) or 0
-                except Refusal as refusal:
-                    status = cli.refuse(refusal)
-            raise typer.Exit(status)
+                raise typer.Exit(_status_of(handler, cli, options))
 
         _, *own = inspect.signature(handler).parameters.values()
         keyword = inspect.Parameter.KEYWORD_ONLY
@@ -72,6 +64,23 @@ def command(
         return handler
 
     return add
+
+
+def _status_of(handler: Handler, cli: Invocation, options: dict[str, Any]) -> int:
+    try:
+        _require_text([cli.org, *options.values()])
+        return handler(cli, **options) or 0
+    except Refusal as refusal:
+        return cli.refuse(refusal)
+    except (BrokenPipeError, typer.Exit, typer.TyperException):
+        raise
+    except OSError as error:
+        return cli.refuse(Unavailable("SYSTEM_ERROR", f"The system refused: {error.strerror or error}."))
+    except Exception as error:
+        from workers.breakage import where_it_broke
+
+        cli.refuse(Unavailable("BROKEN", f"Rowledger broke with {where_it_broke(error)}. Please report it."))
+        return FELL_SHORT
 
 
 def _require_text(value: object) -> None:

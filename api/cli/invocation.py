@@ -2,15 +2,16 @@
 
 import gc
 import getpass
+import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
 from api.cli.screen import Screen
-from domain.errors import Conflict, Refusal
+from domain.errors import BadInput, Conflict, Refusal
 
 if TYPE_CHECKING:
     from domain.ledger.application import Ledger
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+DEFAULT_ORG = "default"
 ALL_WELL, FELL_SHORT, REFUSED = 0, 1, 2
 
 
@@ -31,6 +33,8 @@ class Invocation:
         self.out = self.err if json else Screen(sys.stdout)
         # Once something may have been written, a refusal no longer means that nothing was.
         self.begun = False
+        # A service acts for API callers, who may not reach every address that its operator can.
+        self.operator = True
 
     @cached_property
     def settings(self) -> "Settings":
@@ -41,8 +45,11 @@ class Invocation:
     @cached_property
     def context(self) -> "Context":
         from api.bootstrap import open_context
+        from domain.setup.names import PLAIN_NAME
 
-        return open_context(self.settings, operator=True)
+        if not PLAIN_NAME.fullmatch(self.org):
+            raise BadInput("BAD_NAME", "An organisation's name has only letters, digits, dots and dashes.")
+        return open_context(self.settings, operator=self.operator)
 
     @property
     def ledger(self) -> "Ledger":
@@ -76,6 +83,23 @@ class Invocation:
             self.out.say(render)
         else:
             render(self.out, document)
+
+    def show_table(
+        self,
+        document: object,
+        headers: Sequence[str],
+        rows: Sequence[Sequence[object]],
+        if_empty: str = "None.",
+    ) -> None:
+        self.show(document, (lambda screen, _: screen.table(headers, rows)) if rows else if_empty)
+
+    def tell_of_more(self, option: str, value: object) -> None:
+        if value is not None and not self.json:
+            self.err.say(f"There are more: add {option} {shlex.quote(str(value))}", style="dim")
+
+    def typed(self, *words: str) -> str:
+        """A command to suggest, ready to paste."""
+        return shlex.join(["rowledger", *words, *(() if self.org == DEFAULT_ORG else ("--org", self.org))])
 
     def refuse(self, refusal: Refusal) -> int:
         self.err.say(refusal.message, style="red")

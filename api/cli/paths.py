@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from domain.errors import BadInput
@@ -20,7 +22,14 @@ def opened(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         raise BadInput("FILE_UNREADABLE", f"{name_of(path)} cannot be read: {error.strerror}.") from None
     with file:
-        yield file
+        if file.seekable():
+            yield file
+        else:
+            # A pipe can be read only once, and a file is read more often.
+            with TemporaryFile() as copy:
+                copyfileobj(file, copy)
+                copy.seek(0)
+                yield copy
 
 
 def name_of(path: Path) -> str:

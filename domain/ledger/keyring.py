@@ -42,6 +42,9 @@ class Keyring:
         self._root = self._unwrap(_LEDGER)
 
     def create(self, owner: str) -> None:
+        if owner != _LEDGER:
+            # A process that missed a rotation must not wrap a key that no other can open.
+            self._unwrap(_LEDGER)
         wrapped = self._master.encrypt(os.urandom(32), owner)
         self._database.change(
             self._database.insert(keys).values(owner=owner, wrapped=wrapped).on_conflict_do_nothing()

@@ -57,6 +57,6 @@ def finished(process, status=0, stdin=None):
         out, err = process.communicate(stdin, timeout=90)
     finally:
         process.kill()
-    assert "Traceback" not in (err or ""), err
+    assert "Traceback" not in (err or "") and "Rowledger broke" not in (err or ""), err
     assert status in (None, process.returncode), (process.returncode, out, err)
     return Finished(process.returncode, out, err)

@@ -1,18 +1,138 @@
-"""Reading a run."""
+"""Reading a run: its summary, its rows and its events."""
+
+from typing import Annotated
 
 import typer
 
 from api.cli.command import Panel, RunId, command
 from api.cli.invocation import Invocation
+from api.cli.options import After, AsOf, Most, Revision, WhichFile, argument, lens, option
 
 app = typer.Typer()
 
 
 @command(app, Panel.READ)
-def show(cli: Invocation, run: RunId) -> None:
-    """Show a run."""
-    from projections.lens import Lens
+def show(
+    cli: Invocation,
+    run: RunId,
+    row: Annotated[int | None, option("n", "Inspect this row: what was sent, and what came back.")] = None,
+    file: WhichFile = None,
+    as_of: AsOf = None,
+    revision: Revision = None,
+) -> None:
+    """Show how a run went, or one of its rows."""
+    from api.cli.rendering import render_row
+    from api.cli.summary import show_run
+    from projections.inspector import inspect_row
     from projections.run import run_document
 
-    document = run_document(cli.tended, cli.org, run, Lens(payloads=True))
-    cli.show(document, document.status)
+    seen = lens(as_of, revision)
+    if row is None:
+        show_run(cli, run_document(cli.tended, cli.org, run, seen), seen)
+    else:
+        cli.show(inspect_row(cli.tended, cli.org, run, row, seen, file=file), render_row)
+
+
+@command(app, Panel.READ)
+def rows(
+    cli: Invocation,
+    run: RunId,
+    tab: Annotated[
+        str | None,
+        option("name", "all, written, errors, skipped, held_back, dry_run_ok or would_be_refused."),
+    ] = None,
+    page: Annotated[int, option("n", "Of 500 rows each.")] = 1,
+    row: Annotated[int | None, option("n", "Turn to this row's page.")] = None,
+    file: WhichFile = None,
+    as_of: AsOf = None,
+    revision: Revision = None,
+) -> None:
+    """Show the result grid, a page at a time."""
+    from api.cli.rendering import render_grid
+    from projections.grid import grid
+
+    found = grid(cli.tended, cli.org, run, lens(as_of, revision), file=file, tab=tab, page=page, row=row)
+    cli.show(found, render_grid)
+
+
+@command(app, Panel.READ)
+def failures(cli: Invocation, run: RunId, as_of: AsOf = None, revision: Revision = None) -> None:
+    """List a run's failures by cause, with the fixes on offer."""
+    from api.cli.summary import say_failures
+    from projections.failures import failures
+
+    found = failures(cli.tended, cli.org, run, lens(as_of, revision))
+    cli.show(
+        found, (lambda screen, _: say_failures(screen, found.groups)) if found.groups else "No failures."
+    )
+
+
+@command(app, Panel.READ)
+def events(
+    cli: Invocation,
+    run: RunId,
+    after: After = 0,
+    limit: Most = 1000,
+    as_of: AsOf = None,
+    revision: Revision = None,
+) -> None:
+    """List a run's events, row by row."""
+    from api.cli.rendering import render_events
+    from projections.events import run_events
+
+    page = run_events(cli.tended, cli.org, run, lens(as_of, revision), after=after, limit=limit)
+    cli.show(page, lambda screen, _: render_events(screen, page.events))
+    cli.tell_of_more("--after", page.next if page.more else None)
+
+
+@command(app, Panel.READ)
+def replay(
+    cli: Invocation,
+    run: RunId,
+    row: Annotated[int | None, option("n", "Follow this row through every run of the chain.")] = None,
+    file: WhichFile = None,
+    after: After = 0,
+    limit: Most = 1000,
+    as_of: AsOf = None,
+    revision: Revision = None,
+) -> None:
+    """Tell a run in order, in words."""
+    from projections.replay import replay
+
+    told = replay(
+        cli.tended, cli.org, run, lens(as_of, revision), row=row, file=file, after=after, limit=limit
+    )
+    cli.show(told, "\n".join(map(str, told.lines)) or "Nothing happened.")
+    cli.tell_of_more("--after", told.next if told.more else None)
+
+
+@command(app, Panel.READ)
+def request(
+    cli: Invocation,
+    run: RunId,
+    number: Annotated[int, argument("NUMBER", "As `events` and `show --row` give it.")],
+    as_of: AsOf = None,
+    revision: Revision = None,
+) -> None:
+    """Show one write request exactly as it was sent, and its raw answers."""
+    from api.cli.rendering import render_exchange
+    from projections.exchanges import exchange
+
+    cli.show(exchange(cli.tended, cli.org, run, number, lens(as_of, revision)), render_exchange)
+
+
+@command(app, Panel.READ)
+def setup(
+    cli: Invocation,
+    run: RunId,
+    compare: Annotated[str | None, option("run", "Say how this other run's setup differs.")] = None,
+) -> None:
+    """Show the setup that a run ran, or compare it with another's."""
+    from projections.setups import compare_setups, run_setup
+
+    if compare is None:
+        ran = run_setup(cli.ledger, cli.org, run, lens())
+        cli.show(ran, ran.text.rstrip())
+    else:
+        compared = compare_setups(cli.ledger, cli.org, run, compare, lens())
+        cli.show(compared, "\n".join(compared.changes) or "The two setups mean the same.")

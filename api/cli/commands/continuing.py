@@ -1,0 +1,115 @@
+"""After a run: finishing it, redoing its failures, and deciding what it could not prove."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from api.cli.command import Panel, RunId, Yes, command
+from api.cli.invocation import Invocation
+from api.cli.options import Output, Results, RowLimit, WhichFile, argument, flag, lens, option
+from api.cli.paths import name_of, require_writable, write_file
+from domain.errors import BadInput
+
+app = typer.Typer()
+
+NewSetup = Annotated[Path | None, option("path", "A changed setup, or template:NAME.", "--setup")]
+OnlyPreview = Annotated[bool, flag("Show which rows would run and what changed, and stop.", "--preview")]
+Again = Annotated[bool, flag("Send rows again that were already sent.", "--again")]
+
+
+@command(app, Panel.IMPORT)
+def resume(
+    cli: Invocation,
+    run: RunId,
+    setup: NewSetup = None,
+    limit: RowLimit = None,
+    results: Results = None,
+    again: Again = False,
+    preview: OnlyPreview = False,
+    yes: Yes = False,
+) -> int:
+    """Finish a run that stopped short. Nothing is created twice."""
+    from api.cli.next_run import Asked, carry_on
+    from domain.events import RunKind
+
+    asked = Asked(setup=setup, limit=limit, again=again)
+    return carry_on(cli, run, RunKind.RESUME, asked, results, preview=preview, yes=yes)
+
+
+@command(app, Panel.IMPORT)
+def retry(
+    cli: Invocation,
+    run: RunId,
+    setup: NewSetup = None,
+    file: Annotated[Path | None, option("path", "The original or the results file, corrected.")] = None,
+    row: Annotated[list[int] | None, option("n", "Only this row. May be repeated.")] = None,
+    edit: Annotated[list[str] | None, option("row:column=text", "Change a cell. May be repeated.")] = None,
+    fix: Annotated[list[str] | None, option("id[=value]", "Apply an offered fix. May be repeated.")] = None,
+    of: Annotated[str | None, option("file", "Which of several files --file, --row and --edit mean.")] = None,
+    results: Results = None,
+    again: Again = False,
+    preview: OnlyPreview = False,
+    yes: Yes = False,
+) -> int:
+    """Redo a run's failed rows. What was written is left alone."""
+    from api.cli.next_run import Asked, carry_on
+    from domain.events import RunKind
+
+    asked = Asked(
+        setup=setup, corrected=file, rows=row or (), edits=edit or (), fixes=fix or (), of=of, again=again
+    )
+    return carry_on(cli, run, RunKind.RETRY, asked, results, preview=preview, yes=yes)
+
+
+@command(app, Panel.IMPORT)
+def fix(
+    cli: Invocation,
+    run: RunId,
+    fix_id: Annotated[str, argument("FIX", "The id of a fix that the run offers.")],
+    value: Annotated[str | None, option("text", "What the unknown text becomes.")] = None,
+    output: Output = None,
+) -> None:
+    """Apply an offered fix, ready for a retry. With -o, also save the fixed setup."""
+    from workers.fixing import apply_offered_fix
+
+    if output:
+        require_writable(output)
+    applied = apply_offered_fix(cli.context, cli.caller, run, fix_id, value)
+    lines = list(applied.changes)
+    if output:
+        cli.begun = True
+        write_file(output, [applied.setup.encode()])
+        lines.append(f"Wrote {name_of(output)}.")
+    if applied.retry:
+        lines.append(f"To redo the failed rows with it, type: {cli.typed('retry', run)}")
+    elif not output:
+        lines.append(f"Put this in your setup file before the real run:\n\n{applied.setup.rstrip()}")
+    cli.show(applied, "\n".join(lines))
+
+
+@command(app, Panel.IMPORT)
+def resolve(
+    cli: Invocation,
+    run: RunId,
+    row: Annotated[int, option("n", "The row that has no answer.")],
+    record: Annotated[str | None, option("id", "It was written, and this is its record.")] = None,
+    send: Annotated[bool, flag("It was not written: let the next resume send it.", "--send")] = False,
+    file: WhichFile = None,
+    step: Annotated[str | None, option("name", "Which of the row's writes, if several are open.")] = None,
+    yes: Yes = False,
+) -> None:
+    """Decide a No answer, once you have looked in the CRM."""
+    from api.cli.next_run import place_of_file
+    from projections.run import run_document
+    from workers import interventions
+
+    if send == (record is not None):
+        raise BadInput("BAD_USAGE", "Give --record ID if the row was written, or --send if it was not.")
+    place = place_of_file(cli, run, file, "--file")
+    if send:
+        cli.confirm(f"If row {row} is in the CRM after all, sending it makes a duplicate. Go ahead?", yes=yes)
+    interventions.resolve(cli.context, cli.caller, run, row, record_id=record, file=place, step=step)
+    now = run_document(cli.ledger, cli.org, run, lens())
+    decided = "may be sent" if send else f"is record {record}"
+    cli.show(now, f"Row {row} {decided}. For what is left, type: {cli.typed('resume', now.chain.runs[-1])}")

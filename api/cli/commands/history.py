@@ -1,0 +1,110 @@
+"""Reading across runs: the history, imports, and who touched a record."""
+
+from typing import Annotated
+
+import typer
+
+from api.cli.command import Panel, command
+from api.cli.invocation import Invocation
+from api.cli.options import After, Cursor, Most, PeriodName, Since, TimeZone, Until, argument, option
+from api.cli.screen import Screen
+
+app = typer.Typer()
+
+
+@command(app, Panel.READ)
+def history(
+    cli: Invocation,
+    import_id: Annotated[str | None, option("id", "Only this import's.", "--import")] = None,
+    connection: Annotated[str | None, option("name", "Only through this connection.")] = None,
+    kind: Annotated[str | None, option("kind", "run, dry_run, resume or retry.")] = None,
+    status: Annotated[
+        str | None, option("status", "Any status. `failed` is all that did not succeed.")
+    ] = None,
+    period: PeriodName = None,
+    since: Since = None,
+    until: Until = None,
+    time_zone: TimeZone = None,
+    limit: Most = 50,
+    cursor: Cursor = None,
+) -> None:
+    """List runs, newest first."""
+    from api.cli.rendering import render_runs
+    from projections.history import RunFilter, history
+    from projections.periods import Period
+
+    when = Period(name=period, since=since, until=until, time_zone=time_zone)
+    only = RunFilter(import_id=import_id, connection=connection, kind=kind, status=status, period=when)
+    page = history(cli.tended, cli.org, only, cursor=cursor, limit=limit)
+    cli.show(page, lambda screen, _: render_runs(screen, page.runs))
+    cli.tell_of_more("--cursor", page.next)
+
+
+@command(app, Panel.READ)
+def imports(cli: Invocation, limit: Most = 50, cursor: Cursor = None) -> None:
+    """List imports, newest first."""
+    from projections.imports import list_imports
+
+    page = list_imports(cli.tended, cli.org, cursor=cursor, limit=limit)
+    rows = [[i.id, i.name, i.opened_at, i.opened_by, i.connection, i.status] for i in page.imports]
+    cli.show_table(page, ["Import", "Name", "Opened", "By", "Connection", "Status"], rows, "No imports.")
+    cli.tell_of_more("--cursor", page.next)
+
+
+@command(app, Panel.READ)
+def status(cli: Invocation, import_id: Annotated[str, argument("IMPORT", "An import's id.")]) -> None:
+    """Show how an import stands, with its five latest runs."""
+    from api.cli.rendering import render_runs
+    from projections.imports import ImportStatus, import_status
+    from projections.wording import in_words
+
+    def render(screen: Screen, found: ImportStatus) -> None:
+        screen.say(f"Import {found.id} ({found.name}): {in_words(found.status)}", style="bold")
+        screen.table(
+            ["File", "Name", "Sheet", "Rows"], [[f.file, f.name, f.sheet, f.rows] for f in found.files]
+        )
+        screen.say("Its files have expired.\n" if found.files_expired else "")
+        render_runs(screen, found.runs)
+
+    cli.show(import_status(cli.tended, cli.org, import_id), render)
+
+
+@command(app, Panel.READ)
+def find(
+    cli: Invocation,
+    value: Annotated[str, argument("VALUE", "A record id, or a value that rows were matched by.")],
+    field: Annotated[str | None, option("name", "Only writes that sent this field.")] = None,
+    period: PeriodName = None,
+    since: Since = None,
+    until: Until = None,
+    time_zone: TimeZone = None,
+    limit: Most = 200,
+) -> None:
+    """List every run and row that touched a record, and the fields sent."""
+    from projections.find import find
+    from projections.periods import Period
+
+    when = Period(name=period, since=since, until=until, time_zone=time_zone)
+    found = find(cli.tended, cli.org, value, payloads=True, field=field, period=when, limit=limit)
+    rows = [
+        [
+            *(touch.at, touch.run_id, touch.file_name, touch.row, touch.step, touch.outcome, touch.record_id),
+            ", ".join([f"{name}={sent}" for name, sent in (touch.values or {}).items()] or touch.fields),
+        ]
+        for touch in found.touches
+    ]
+    headers = ["At", "Run", "File", "Row", "Step", "Outcome", "Record", "Sent"]
+    cli.show_table(found, headers, rows, "No run has touched it.")
+    if not found.complete:
+        cli.err.say("There are more. Narrow the search with --field or --period, or raise --limit.")
+
+
+@command(app, Panel.READ)
+def journal(cli: Invocation, after: After = 0, limit: Most = 1000) -> None:
+    """List settlements, amendments and removals in order, each with its signed head."""
+    from projections.journal import journal
+
+    page = journal(cli.tended, cli.org, after=after, limit=limit)
+    rows = [[e.position, e.at, e.type, e.import_id, e.run_id, e.revision] for e in page.entries]
+    cli.show_table(page, ["Position", "At", "Note", "Import", "Run", "Revision"], rows, "Nothing new.")
+    cli.tell_of_more("--after", page.next if page.more else None)

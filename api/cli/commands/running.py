@@ -1,0 +1,60 @@
+"""Starting a run, and stopping one."""
+
+from typing import Annotated
+
+import typer
+
+from api.cli.command import Panel, RunId, Yes, command
+from api.cli.invocation import Invocation
+from api.cli.options import Files, Results, RowLimit, SetupName, flag, lens
+
+app = typer.Typer()
+
+
+@command(app, Panel.IMPORT)
+def run(
+    cli: Invocation,
+    setup: SetupName,
+    files: Files,
+    dry_run: Annotated[bool, flag("Search the CRM, and write nothing.", "--dry-run")] = False,
+    preview: Annotated[bool, flag("A dry run of 20 rows, listing its records.", "--preview")] = False,
+    limit: RowLimit = None,
+    results: Results = None,
+    again: Annotated[bool, flag("Create records again that a run has created.", "--again")] = False,
+    yes: Yes = False,
+) -> int:
+    """Import files. If the same files and setup were left unfinished, resume them."""
+    from api.cli import foreground
+    from api.cli.downloads import results_paths
+    from api.cli.inputs import read_setup, uploads_of
+    from domain.setup import parse_setup
+    from workers.foreground import queue_files
+    from workers.starting import PREVIEW_ROWS, RunOptions
+
+    text = read_setup(cli, setup)
+    parsed = parse_setup(text)
+    paths = results_paths(results, len(parsed.files), [setup, *files])
+    limit = PREVIEW_ROWS if preview and limit is None else limit
+    options = RunOptions(dry=dry_run or preview, limit=limit, again=again, foreground=True)
+    with uploads_of(files) as uploads:
+        foreground.confirm_targets(cli, parsed, yes=yes or options.dry)
+        with foreground.interruptible() as interruption:
+            waiting = foreground.telling_of_waits(cli)
+            queued = queue_files(cli.context, cli.caller, text, uploads, options, interruption, waiting)
+            ended = foreground.run_to_the_end(cli, queued, interruption)
+    return foreground.finish(cli, ended, paths, preview=preview)
+
+
+@command(app, Panel.IMPORT)
+def cancel(cli: Invocation, run: RunId) -> None:
+    """Stop a run, once the requests that it has sent are answered."""
+    from projections.run import run_document
+    from workers import interventions
+
+    ledger = cli.tended
+    interventions.cancel(cli.context, cli.caller, run)
+    now = run_document(ledger, cli.org, run, lens())
+    if now.status == "cancelling":
+        cli.show(now, f"Run {run} is stopping. To see how it ends, type: {cli.typed('show', run)}")
+    else:
+        cli.show(now, f"Run {run} has ended: {now.status.replace('_', ' ')}.")

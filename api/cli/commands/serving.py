@@ -1,0 +1,117 @@
+"""Running as a service: the API, workers, tokens and the master key."""
+
+from typing import Annotated
+
+import typer
+
+from api.cli.command import Panel, Yes, command
+from api.cli.invocation import Invocation, spare_the_collector
+from api.cli.options import argument, flag, option
+from domain.errors import BadInput
+
+app = typer.Typer()
+token = typer.Typer(help="Create, list and end bearer tokens.")
+app.add_typer(token, name="token", rich_help_panel=Panel.SERVE)
+
+TokenId = Annotated[str, argument("ID", "As `token list` gives it.")]
+
+
+@command(app, Panel.SERVE)
+def serve(
+    cli: Invocation,
+    port: Annotated[int, option("n", "0 takes any free port.", min=0, max=65535)] = 8000,
+    host: Annotated[str, option("address", "Where to listen.")] = "127.0.0.1",
+    no_worker: Annotated[bool, flag("Leave runs to other workers.", "--no-worker")] = False,
+) -> None:
+    """Serve the HTTP API and the console, with a worker inside."""
+    from api.http.server import serve
+
+    def ready(url: str) -> None:
+        cli.show(
+            {"url": url},
+            f"Serving at {url}\nFor a token, type: {cli.typed('token', 'create', '--role', 'admin')}",
+        )
+
+    cli.operator = False
+    spare_the_collector()
+    serve(cli.context, host, port, not no_worker, ready)
+
+
+@command(app, Panel.SERVE)
+def worker(cli: Invocation) -> None:
+    """Carry out queued runs and upkeep, for every organisation, until stopped."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from api.cli.signals import stopping_on_signals
+    from api.logs import configure_logs
+    from workers.worker import Worker
+
+    cli.operator = False
+    configure_logs(cli.settings.log_level)
+    working = Worker(cli.context)
+    spare_the_collector()
+    # On a thread of its own, so that a signal never arrives while it holds the lock that `stop` takes.
+    with stopping_on_signals(working.stop), ThreadPoolExecutor(1, "worker") as thread:
+        cli.show({"worker": "ready"}, "The worker is ready.")
+        thread.submit(working.run).result()
+
+
+@command(token, name="create")
+def create_token(
+    cli: Invocation,
+    role: Annotated[str, option("role", "viewer, operator, auditor or admin.")],
+    name: Annotated[str | None, option("text", "What the history calls whoever uses it.")] = None,
+    payloads: Annotated[
+        bool | None,
+        flag("Whether it may see rows and files. The role sets the default.", "--payloads/--no-payloads"),
+    ] = None,
+    days: Annotated[float | None, option("n", "Expire after so many days.")] = None,
+) -> None:
+    """Print a new token. It is shown only this once."""
+    from domain.access import Role
+    from workers import tokens
+
+    if role not in list(Role):
+        raise BadInput("UNKNOWN_ROLE", f"There is no role {role!r}. Choose one of {', '.join(Role)}.")
+    created = tokens.create(cli.context, cli.caller, Role(role), name=name, payloads=payloads, days=days)
+    cli.show(created, created.token)
+
+
+@command(token, name="list")
+def list_tokens(cli: Invocation) -> None:
+    """List the tokens, without their secrets."""
+    from workers import tokens
+
+    listed = tokens.list_tokens(cli.context, cli.caller)
+    rows = [[t.id, t.name, t.role, t.payloads, t.status, t.created_at, t.expires_at] for t in listed.tokens]
+    cli.show_table(
+        listed, ["Id", "Name", "Role", "Payloads", "Status", "Created", "Expires"], rows, "No tokens."
+    )
+
+
+@command(token, name="revoke")
+def revoke_token(cli: Invocation, token_id: TokenId) -> None:
+    """End a token now."""
+    from workers import tokens
+
+    cli.show(tokens.revoke(cli.context, cli.caller, token_id), f"Revoked {token_id}.")
+
+
+@command(token, name="expire")
+def expire_token(
+    cli: Invocation, token_id: TokenId, days: Annotated[float, option("n", "Let it work this long.")] = 0
+) -> None:
+    """End a token after a while, as when its successor is being rolled out."""
+    from api.cli.screen import worded
+    from workers import tokens
+
+    expiring = tokens.expire(cli.context, cli.caller, token_id, days)
+    cli.show(expiring, f"{token_id} works until {worded(expiring.expires_at)}.")
+
+
+@command(app, Panel.SERVE)
+def rotate_key(cli: Invocation, yes: Yes = False) -> None:
+    """Change the master key. Stop every server and worker first."""
+    from api.cli.master_key import rotate
+
+    rotate(cli, yes=yes)

@@ -1,0 +1,161 @@
+"""Before a first run: a demonstration, a stand-in CRM, a connection and a setup."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from api.cli.command import Panel, command
+from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation
+from api.cli.options import Connection, Files, Module, Output, SetupName, argument, flag, option
+from api.cli.paths import STANDARD_STREAM, name_of, require_writable, write_file
+from domain.errors import BadInput
+
+app = typer.Typer()
+
+_SECRET = "ROWLEDGER_SECRET_"
+
+
+@command(app, Panel.START)
+def sandbox(
+    cli: Invocation,
+    port: Annotated[int, option("n", "0 takes any free port.", min=0, max=65535)] = 0,
+    kind: Annotated[str, option("kind", "zoho, salesforce, hubspot or http.")] = "zoho",
+    latency_ms: Annotated[int, option("n", "Delay every answer.", min=0, max=600_000)] = 0,
+    credits: Annotated[int | None, option("n", "Run out of API credits after so many.", min=0)] = None,
+) -> None:
+    """Serve a stand-in CRM on loopback."""
+    from api.sandbox import KINDS, serve
+
+    if kind not in KINDS:
+        raise BadInput("UNKNOWN_KIND", f"There is no {kind!r} sandbox. Choose one of {', '.join(KINDS)}.")
+
+    def ready(url: str) -> None:
+        connect = f"rowledger connect crm --kind {kind} --sandbox {url}"
+        cli.show({"kind": kind, "url": url}, f"A {kind} sandbox is at {url}\nConnect to it with: {connect}")
+
+    try:
+        serve(kind, port, latency_ms, credits, ready)
+    except OSError as error:
+        why = os.strerror(error.errno or 0).lower()
+        raise BadInput("PORT_UNAVAILABLE", f"Port {port} cannot be used: {why}. Choose another.") from None
+
+
+@command(app, Panel.START)
+def connect(
+    cli: Invocation,
+    name: Annotated[str, argument("NAME", "What setups will call it. One of this name is replaced.")],
+    kind: Annotated[str, option("kind", "zoho, salesforce, hubspot, http or csv.")],
+    sandbox: Annotated[str | None, option("url", "Send every call to this stand-in.")] = None,
+    data_centre: Annotated[
+        str | None, option("code", "Zoho's: us, eu, in, au, jp, ca, sa or cn.", "--data-centre")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, option("key=value", "Any setting. For a mapping: headers.Accept=...", "--set")
+    ] = None,
+) -> None:
+    """Save a connection. Its secrets are asked for, or read from ROWLEDGER_SECRET_ variables."""
+    from workers import connections
+
+    named = {"sandbox": sandbox, "data_centre": data_centre}
+    chosen = _settings(settings or []) | {key: value for key, value in named.items() if value is not None}
+    saved = connections.connect(cli.context, cli.caller, name, kind, chosen, _secrets(cli, kind, chosen))
+    draft = cli.typed("init", "FILE", "--connection", name, "--module", "MODULE")
+    cli.show(saved, f"Saved the {kind} connection {name}. Draft a setup with: {draft}")
+
+
+@command(app, Panel.START)
+def connections(cli: Invocation) -> None:
+    """List the saved connections."""
+    from workers.connections import list_connections
+
+    saved = list_connections(cli.context, cli.caller)
+    rows = [[c.name, c.kind, " ".join(f"{key}={value}" for key, value in c.settings.items())] for c in saved]
+    cli.show_table(
+        {"connections": saved},
+        ["Name", "Kind", "Settings"],
+        rows,
+        "No connections. Add one with `rowledger connect`.",
+    )
+
+
+@command(app, Panel.START)
+def init(
+    cli: Invocation,
+    file: Annotated[Path, argument("FILE", "A CSV, TSV or Excel file.")],
+    connection: Connection,
+    module: Module,
+    sheet: Annotated[str | None, option("name", "The workbook's sheet.")] = None,
+    output: Output = None,
+) -> None:
+    """Draft a setup by matching a file's headers to fields."""
+    from api.cli.inputs import uploads_of
+    from workers.drafting import draft
+
+    output = None if output == STANDARD_STREAM else output
+    if output:
+        require_writable(output, [file])
+        if output.is_file():
+            cli.confirm(f"Replace {name_of(output)}?")
+    with uploads_of([file]) as (upload,):
+        drafted = draft(cli.context, cli.caller, connection, module, upload, sheet)
+    if output is None:
+        cli.show(drafted, drafted.setup.rstrip())
+        return
+    write_file(output, [drafted.setup.encode()])
+    check = cli.typed("validate", name_of(output), name_of(file))
+    cli.show(drafted, f"Wrote {name_of(output)}. Read it through, then type: {check}")
+
+
+@command(app, Panel.START)
+def validate(
+    cli: Invocation,
+    setup: SetupName,
+    files: Files,
+    refresh: Annotated[bool, flag("Read the CRM's fields afresh.", "--refresh")] = False,
+) -> int:
+    """List a setup's errors and warnings."""
+    from api.cli.inputs import read_setup, uploads_of
+    from api.cli.summary import say_findings
+    from projections.documents import counted
+    from workers import intake
+
+    with uploads_of(files) as uploads:
+        checked = intake.validate(cli.context, cli.caller, read_setup(cli, setup), uploads, refresh=refresh)
+    errors = sum(finding.severity == "error" for finding in checked.findings)
+    tally = f"{counted(errors, 'error')}, {counted(len(checked.findings) - errors, 'warning')}."
+    trial = cli.typed("run", *map(name_of, [setup, *files]), "--dry-run")
+    say_findings(cli.out, checked.findings)
+    cli.show(checked, f"{tally} Try it with: {trial}" if checked.ok else tally)
+    return ALL_WELL if checked.ok else FELL_SHORT
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        key, dot, inner = name.partition(".")
+        if not equals:
+            raise BadInput("BAD_USAGE", "--set takes KEY=VALUE, as in --set requests_at_once=5.")
+        earlier = settings.get(key)
+        settings[key] = (earlier if isinstance(earlier, dict) else {}) | {inner: value} if dot else value
+    return settings
+
+
+def _secrets(cli: Invocation, kind: str, settings: dict[str, Any]) -> dict[str, str]:
+    """Never from arguments, which other users and the shell's history can read."""
+    from workers.targets import secrets_needed
+
+    needed = secrets_needed(kind, settings)
+    variables = {secret.name: _SECRET + secret.name.upper() for secret in needed}
+    given = {name: text for name, variable in variables.items() if (text := os.environ.get(variable))}
+    missing = [secret for secret in needed if secret.name not in given]
+    if given and all(secret.optional for secret in missing):
+        return given
+    if cli.at_terminal:
+        return given | {secret.name: cli.ask(secret.prompt, secret=True) for secret in missing}
+    if not all(secret.optional for secret in missing):
+        names = ", ".join(variables[each.name] + " (if you have one)" * each.optional for each in missing)
+        raise BadInput("BAD_SECRETS", f"There is no terminal to ask for secrets at. Set {names}.")
+    return given

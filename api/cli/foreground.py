@@ -1,0 +1,95 @@
+"""Taking a run from the queue to its summary, in this process."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from api.cli.downloads import save_results
+from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation, spare_the_collector
+from api.cli.options import lens
+from api.cli.progress import showing_progress
+from api.cli.rendering import render_preview
+from api.cli.signals import stopping_on_signals
+from api.cli.summary import say_findings, show_run
+from domain.errors import Refusal, Unavailable
+from domain.ledger.connections import SavedConnection
+from domain.results import ERRORS, Result
+from domain.run import Reason
+from domain.setup import Setup
+from projections.exports import export, list_exports
+from projections.run import RunDocument, run_document
+from workers.foreground import run_here
+from workers.pipeline.session import Interruption
+from workers.starting import Queued
+
+
+@contextmanager
+def interruptible() -> Iterator[Interruption]:
+    interruption = Interruption()
+    spare_the_collector()
+    with stopping_on_signals(interruption.requested.set):
+        yield interruption
+
+
+def telling_of_waits(cli: Invocation) -> Callable[[str], None]:
+    @cache
+    def waiting(run_id: str) -> None:
+        cli.err.say(
+            f"Run {run_id} still holds this import. Waiting for its hold to lapse "
+            f"({cli.settings.hold_seconds:g} s at most), and for any write that it left open to land."
+        )
+
+    return waiting
+
+
+def confirm_targets(cli: Invocation, setup: Setup, *, yes: bool) -> None:
+    if yes or not cli.at_terminal:
+        return
+    spec = SavedConnection(cli.ledger, cli.org, setup.connection).spec()
+    where = f", at the sandbox {spec.settings['sandbox']}" if spec.settings.get("sandbox") else ""
+    modules = dict.fromkeys(module.module for file in setup.files for module in file.modules)
+    cli.err.say(f"This writes to {', '.join(modules)} through {setup.connection} ({spec.kind}{where}).")
+    cli.confirm("Go ahead?")
+
+
+def run_to_the_end(cli: Invocation, queued: Queued, interruption: Interruption) -> RunDocument:
+    assert queued.hold
+    cli.begun = True
+    say_findings(cli.err, queued.warnings)
+    cli.err.say(f"Started {queued.run_id}.", style="dim")
+    try:
+        with showing_progress(cli, queued.run_id):
+            run_here(cli.context, queued.hold, interruption)
+        return run_document(cli.ledger, cli.org, queued.run_id, lens())
+    except Unavailable as trouble:
+        remedy = f"Nothing is lost. Once that is put right, type: {cli.typed('resume', queued.run_id)}"
+        raise Unavailable(trouble.code, f"{trouble.message}\n{remedy}", run=queued.run_id) from None
+
+
+def finish(cli: Invocation, run: RunDocument, results: Sequence[Path], *, preview: bool = False) -> int:
+    """The files come first, so that they are written even if nobody reads the summary."""
+    went_well = run.status == "succeeded" or (preview and _clean_up_to_its_limit(run))
+    saved = []
+    try:
+        saved = save_results(cli, run.id, lens(), results).files
+    except Refusal as refusal:
+        went_well = False
+        again = cli.typed("results", run.id, "-o", results[0].name)
+        cli.err.say(f"{refusal.message}\nThe run is recorded. For its results, type: {again}", style="red")
+    if preview and run.settled and not cli.json:
+        _show_records(cli, run.id)
+    show_run(cli, run, lens(), saved)
+    return ALL_WELL if went_well else FELL_SHORT
+
+
+def _show_records(cli: Invocation, run_id: str) -> None:
+    view = cli.ledger, cli.org, run_id
+    for offered in list_exports(*view, lens()).exports:
+        if offered.name.startswith("preview-records") and offered.rows:
+            render_preview(cli.out, export(*view, offered.name, lens()))
+
+
+def _clean_up_to_its_limit(run: RunDocument) -> bool:
+    troubled = run.counts.by_result.keys() & {*ERRORS, Result.WOULD_BE_REFUSED}
+    return run.reason == Reason.ROW_LIMIT and not troubled

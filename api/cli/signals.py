@@ -1,0 +1,38 @@
+"""Ctrl-C and SIGTERM: the first asks for a clean stop, and the second leaves at once."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_STDERR = 2
+_STOPPING = b"\nStopping: waiting for the answers to requests already sent. Ctrl-C again leaves at once.\n"
+_LEAVING = b"\nLeft at once. Open writes are looked up when the run is resumed.\n"
+_SHOW_CURSOR = b"\x1b[?25h"
+
+
+@contextmanager
+def stopping_on_signals(stop: Callable[[], object]) -> Iterator[None]:
+    def first(*_: object) -> None:
+        for number in _SIGNALS:
+            signal.signal(number, second)
+        stop()
+        _tell(_STOPPING)
+
+    def second(number: int, _: object) -> None:
+        _tell(_SHOW_CURSOR * os.isatty(_STDERR) + _LEAVING)
+        os._exit(128 + number)
+
+    before = {number: signal.signal(number, first) for number in _SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _tell(message: bytes) -> None:
+    # Not through a buffer, which the interrupted code may be in the middle of using.
+    with suppress(OSError):
+        os.write(_STDERR, message)

@@ -1,0 +1,169 @@
+"""A run in a few lines: how it went, why rows failed, and what to type next."""
+
+from collections.abc import Iterator, Sequence
+
+from api.cli.invocation import Invocation
+from api.cli.screen import Screen, harmless
+from domain.events import RunKind, Runner
+from domain.results import UNFINISHED, Result
+from domain.run import Reason
+from domain.setup import Finding, Severity
+from domain.setup.names import listed
+from projections.counts import ModuleCounts
+from projections.documents import counted
+from projections.failures import FailureGroup, OfferedFix, failures
+from projections.lens import Lens
+from projections.run import RunDocument
+from projections.wording import in_words
+
+_CAUSES_SHOWN, _FIXES_SHOWN = 5, 3
+_STYLES = {"succeeded": "bold green", "failed": "bold red"}
+_REASONS: dict[str | None, str] = {
+    Reason.ROW_LIMIT: "It reached its row limit.",
+    Reason.ORGANISATION_ROW_LIMIT: "It reached the organisation's row limit.",
+    Reason.INTERRUPTED: "It was interrupted.",
+    Reason.WORKER_STOPPED: "Its worker was stopped.",
+}
+
+
+def show_run(cli: Invocation, run: RunDocument, lens: Lens, saved: Sequence[str] = ()) -> None:
+    def render(screen: Screen, _: RunDocument) -> None:
+        groups = failures(cli.ledger, cli.org, run.id, lens).groups
+        describe(screen, run)
+        say_failures(screen, groups, briefly=True)
+        if saved:
+            screen.say(f"\nResults: {', '.join(saved)}")
+        if steps := list(_next_steps(run, groups, saved)):
+            screen.heading("Next")
+            screen.table([], [(cli.typed(*words), why) for why, *words in steps], indent="  ")
+
+    cli.show(run, render)
+
+
+def describe(screen: Screen, run: RunDocument) -> None:
+    title = f"{in_words(run.kind).capitalize()} {run.id}: {in_words(run.status)}"
+    screen.say(title, style=_STYLES.get(run.status, "bold yellow"))
+    for line in filter(None, (run.message or _REASONS.get(run.reason), _standing(run))):
+        screen.say(harmless(line))
+    screen.say(_cost(run), style="dim")
+    screen.say()
+    counts = sorted(run.counts.by_result.items(), key=lambda each: -each[1])
+    width = len(f"{run.counts.rows:,}")
+    for word, count in counts:
+        screen.say(f"  {count:>{width},}  {word}")
+    screen.say()
+    screen.table([], [(name, _told(each)) for name, each in run.counts.by_module.items()], indent="  ")
+    if len(run.chain.runs) > 1:
+        whole = ", ".join(f"{count:,} {word}" for word, count in run.chain.counts.by_result.items())
+        later = counted(run.chain.written_after_first_run, "row")
+        screen.say(f"\nOver all {len(run.chain.runs)} runs: {whole}. {later} written after the first.")
+
+
+def say_failures(screen: Screen, groups: Sequence[FailureGroup], *, briefly: bool = False) -> None:
+    shown = groups[: _CAUSES_SHOWN if briefly else None]
+    if shown:
+        screen.heading("Failures, by cause")
+    for group in shown:
+        rows = listed(group.first_rows) + (", …" if group.count > len(group.first_rows) else "")
+        of_file = f" of file {group.file}" if group.file else ""
+        screen.say(
+            f"  {counted(group.count, 'row')}, {group.name} [{group.cause}]: {harmless(group.message)}"
+        )
+        screen.say(f"    {'Rows' if group.count > 1 else 'Row'} {rows}{of_file}", style="dim")
+        fixes = group.fixes[: _FIXES_SHOWN if briefly else None]
+        for fix in fixes:
+            screen.say(f"    Fix {fix.id}: {harmless(fix.sentence + _hint(fix))}")
+        if more := len(group.fixes) - len(fixes):
+            screen.say(f"    and {more:,} more like these")
+    if more := len(groups) - len(shown):
+        screen.say(f"  and {counted(more, 'more cause')}")
+
+
+def say_findings(screen: Screen, findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        heading = f"{finding.severity.capitalize()} {finding.code}, setup {finding.place}".rstrip()
+        screen.say(f"{harmless(heading)}:", style="red" if finding.severity is Severity.ERROR else "yellow")
+        screen.say(f"  {harmless(f'{finding.message} {finding.remedy}')}")
+
+
+def _standing(run: RunDocument) -> str | None:
+    if run.waiting_for:
+        return f"Not settled, so these counts may change. Waiting for: {run.waiting_for}"
+    if run.ended_at is None:
+        return f"{run.progress.done:,} of {counted(run.progress.rows, 'row')} so far."
+    return f"Revision {run.revision}: news came after it settled." if run.revision > 1 else None
+
+
+def _cost(run: RunDocument) -> str:
+    took = "" if run.duration_seconds is None else f" in {run.duration_seconds:,.1f} s"
+    cost = f"{counted(run.counts.rows, 'row')}{took}, {counted(run.api_calls, 'API call')}."
+    if run.estimated_credits is None:
+        return cost
+    estimate = counted(run.estimated_credits, "credit")
+    return f"{cost} Nothing was written. For real, it would spend about {estimate}."
+
+
+def _told(counts: ModuleCounts) -> str:
+    return ", ".join(f"{count:,} {in_words(what)}" for what, count in vars(counts).items() if count)
+
+
+def _hint(fix: OfferedFix) -> str:
+    if not fix.needs_value:
+        return ""
+    return " Say what it becomes" + (f', perhaps "{fix.suggested}".' if fix.suggested else ".")
+
+
+def _next_steps(
+    run: RunDocument, groups: Sequence[FailureGroup], saved: Sequence[str]
+) -> Iterator[tuple[str, ...]]:
+    """Each is a reason, then the words of a command."""
+    if not run.settled:
+        yield "see how it stands", "show", run.id
+        return
+    if groups:
+        where = ("--file", str(groups[0].file)) if groups[0].file else ()
+        yield (
+            "see what was sent and why it failed",
+            "show",
+            run.id,
+            "--row",
+            str(groups[0].first_rows[0]),
+            *where,
+        )
+    if len(groups) > _CAUSES_SHOWN or any(len(group.fixes) > _FIXES_SHOWN for group in groups):
+        yield "list every cause and fix", "failures", run.id
+    if not saved:
+        yield "save every row with its result", "results", run.id, "-o", "results.csv"
+    if run.next_run:
+        yield "see the run that carried on", "show", run.chain.runs[-1]
+    elif run.kind is not RunKind.DRY_RUN and run.runner is not Runner.EXTERNAL:
+        yield from _ways_on(run, groups, saved)
+
+
+def _ways_on(
+    run: RunDocument, groups: Sequence[FailureGroup], saved: Sequence[str]
+) -> Iterator[tuple[str, ...]]:
+    results = run.counts.by_result.keys()
+    if Result.NO_ANSWER in results:
+        yield (
+            "say that a No answer was written (or --send)",
+            "resolve",
+            run.id,
+            "--row",
+            "N",
+            "--record",
+            "ID",
+        )
+    if run.reason or results & {*UNFINISHED, Result.NO_ANSWER}:
+        yield "finish it, creating nothing twice", "resume", run.id
+    if fix := next((fix for group in groups for fix in group.fixes), None):
+        yield (
+            "apply that fix and redo the failed rows",
+            "retry",
+            run.id,
+            "--fix",
+            fix.id + "=VALUE" * fix.needs_value,
+        )
+    if results & {Result.FAILED, Result.NO_PARENT}:
+        corrected = saved[0] if saved and not saved[0].endswith(".jsonl") else "results.csv"
+        yield "redo the failed rows, once corrected there", "retry", run.id, "--file", corrected
