@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test check simulate soak bench pins
+.PHONY: demo test check simulate soak cluster bench pins
 
 demo: .venv/product
 	@$(BIN)/rowledger demo
@@ -22,7 +22,10 @@ simulate: .venv/tests
 soak: .venv/tests
 	$(BIN)/python -m tests.soak
 
-bench: .venv/benchmarks
+cluster: .venv/tests
+	$(BIN)/python -m tests.cluster
+
+bench: .venv/tests
 	$(BIN)/python -m benchmarks
 
 # Moves every pinned version to the newest that pyproject.toml allows.
@@ -40,7 +43,3 @@ $(BIN)/pip:
 .venv/tests: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[test]'
 	@touch $@ .venv/product
-
-.venv/benchmarks: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable '.[test,bench]'
-	@touch $@ .venv/product .venv/tests

@@ -47,13 +47,16 @@ def start(ledger: Ledger, hold: Hold) -> bool:
 def cancel(ledger: Ledger, ref: RunRef, actor: str) -> None:
     """A run that has not started ends at once; one that has, when its open requests are answered."""
     with ledger.changing(ref.chain_id) as change:
-        run = change.chain.runs[ref.number]
+        run, *later = change.chain.runs[ref.number :]
+        # Whoever cancels a run means its automatic resume too, which they may not know of.
+        if later and all(each.queued.trigger == AUTOMATIC for each in later):
+            run = later[-1]
         if run.settled or run.cancelled_by:
             return
         change.append(CancelRequested(run=run.number, actor=actor))
         if run.started_at is None:
             end(change, run.number, Reason.CANCELLED)
-            _settle(ledger, change)
+            settle_now(ledger, change)
 
 
 def end(
@@ -78,7 +81,7 @@ def settle(ledger: Ledger, hold: Hold, spent: tuple[int, int] = (0, 0)) -> None:
             return
         if run.ending is None or not holds.is_held(ledger.database, hold):
             raise rules.HoldLost(run.id)
-        _settle(ledger, change, spent)
+        settle_now(ledger, change, spent)
 
 
 def _queue(
@@ -91,14 +94,17 @@ def _queue(
     return ref
 
 
-def _settle(ledger: Ledger, change: ChainChange, spent: tuple[int, int] = (0, 0)) -> None:
+def settle_now(ledger: Ledger, change: ChainChange, spent: tuple[int, int] = (0, 0)) -> None:
+    """The newest run has ended, and waits for nothing more."""
     chain, run = change.chain, change.chain.newest
     holds.release(ledger.database, chain.id)
     if rules.resumes_by_itself(chain):
         # Queued first, so that no one sees the run settled without its `next_run`.
         _queue_automatic_resume(ledger, change)
     change.append(RunSettled(run=run.number, calls=spent[0], credits=spent[1]))
+    files = ledger.head(chain.import_id)
     settlement = SettlementNoted(
+        import_head=journal.signed(ledger, files) if files else None,
         import_id=chain.import_id,
         head=journal.signed(ledger, change.head),
         run_id=run.id,
