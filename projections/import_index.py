@@ -1,21 +1,42 @@
 """Which imports an organisation has, and which of them have the same files and setup."""
 
-from sqlalchemy import insert, select
+from collections.abc import Iterable
 
+from sqlalchemy import delete, insert, select
+
+from domain.envelope import Entry
 from domain.imports import ImportReady
 from domain.ledger.appending import Appending
 from domain.ledger.application import Ledger
+from domain.ledger.stored import versions_of
+from domain.ledger.streams import Head, StreamKind, read_head
 from domain.ledger.tables import import_index
 
 
 class ImportIndex:
+    follows = StreamKind.IMPORT
+    keyed_by = (import_index.c.id,)
+
     def update(self, ledger: Ledger, appended: Appending) -> None:
-        for entry in appended.entries:
-            if isinstance(entry.event, ImportReady):
-                indexed = {"org": appended.head.org, "fingerprint": entry.event.fingerprint}
-                ledger.database.change(
-                    insert(import_index).values(id=appended.head.id, opened_at=entry.at, **indexed)
+        _store(ledger, appended.head, appended.entries)
+
+    def rebuild(self, ledger: Ledger, import_id: str) -> None:
+        database = ledger.database
+        with database.writing():
+            if head := read_head(database, import_id, lock=True):
+                database.change(delete(import_index).where(import_index.c.id == import_id))
+                _store(
+                    ledger,
+                    head,
+                    ledger.entries_at(import_id, versions_of(database, import_id, ImportReady.topic)),
                 )
+
+
+def _store(ledger: Ledger, head: Head, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        if isinstance(entry.event, ImportReady):
+            indexed = {"org": head.org, "fingerprint": entry.event.fingerprint}
+            ledger.database.change(insert(import_index).values(id=head.id, opened_at=entry.at, **indexed))
 
 
 def newest_with_fingerprint(ledger: Ledger, org: str, fingerprint: str) -> str | None:

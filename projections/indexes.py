@@ -2,6 +2,7 @@
 
 from domain.ledger.application import Index
 from domain.ledger.idempotency import ReplyRemoval
+from domain.ledger.outbox import Outbox
 from projections.activity import Totals
 from projections.announcing import JournalNotifier
 from projections.import_index import ImportIndex
@@ -14,5 +15,6 @@ INDEXES: list[Index] = [
     MarksCheckpoint(),
     ReplyRemoval(),
     JournalNotifier(),
+    Outbox(),
     Totals(),
 ]

@@ -18,7 +18,8 @@ from domain.errors import Gone, NotFound
 from domain.events import RunQueued
 from domain.ledger.appending import Appending, ChainChange
 from domain.ledger.application import Ledger
-from domain.ledger.streams import read_head
+from domain.ledger.stored import erased_since
+from domain.ledger.streams import Head, StreamKind, read_head
 from domain.ledger.tables import holds, marks, marks_checkpoints
 from projections.marked import Scope, marked_since
 
@@ -42,12 +43,18 @@ class Sighting(NamedTuple):
 
 
 class MarksCheckpoint:
+    follows = StreamKind.CHAIN
+    keyed_by = (marks.c.chain_id, marks_checkpoints.c.chain_id)
+
     def update(self, ledger: Ledger, appended: Appending) -> None:
         head, first = appended.head, appended.entries[0]
         if first.version == 1 and isinstance(first.event, RunQueued):
-            start_over(ledger, head.org, head.id)
+            _begin(ledger, head)
         elif isinstance(appended, ChainChange):
             ledger.database.change(_NOW_BEHIND, {"chain": head.id})
+
+    def rebuild(self, ledger: Ledger, chain_id: str) -> None:
+        mark_again(ledger, chain_id)
 
 
 def search(ledger: Ledger, scope: Scope, sought: Collection[str]) -> dict[str, list[Sighting]]:
@@ -82,13 +89,42 @@ def catch_up(ledger: Ledger, org: str | None = None, *, settled_only: bool = Fal
                 pass
 
 
-def start_over(ledger: Ledger, org: str, chain_id: str) -> None:
-    """Drop a chain's marks. The next search makes them again from what the chain then holds."""
-    database, fresh = ledger.database, {"version": 0, "behind": True}
-    with database.writing():
-        starting = database.insert(marks_checkpoints).values(chain_id=chain_id, org=org, **fresh)
-        database.change(starting.on_conflict_do_update(index_elements=["chain_id"], set_=fresh))
-        database.change(delete(marks).where(marks.c.chain_id == chain_id))
+def mark_again(ledger: Ledger, chain_id: str) -> None:
+    """Make a chain's marks afresh. Each batch replaces only marks that it covers, so none is ever missing."""
+    database, this = ledger.database, marks_checkpoints.c.chain_id == chain_id
+    after, done = 0, False
+    while not done and (before := ledger.head(chain_id)):
+        rows, reached = _batch(ledger, chain_id, after)
+        with database.writing():
+            head = read_head(database, chain_id, lock=True)
+            if head is None or erased_since(database, chain_id, before.version):
+                continue
+            _begin(ledger, head)
+            checkpoint = database.rows(select(marks_checkpoints.c.version).where(this))[0].version
+            done = reached >= min(max(checkpoint, before.version), head.version)
+            old = delete(marks).where(marks.c.chain_id == chain_id, marks.c.version > after)
+            database.change(old if done else old.where(marks.c.version <= reached))
+            if rows:
+                database.change(insert(marks), rows)
+            if done or checkpoint < reached:
+                moved = {"org": head.org, "version": reached, "behind": reached < head.version}
+                database.change(update(marks_checkpoints).where(this).values(moved))
+        after = reached
+
+
+def _begin(ledger: Ledger, head: Head) -> None:
+    fresh = {"chain_id": head.id, "org": head.org, "version": 0, "behind": True}
+    ledger.database.change(ledger.database.insert(marks_checkpoints).on_conflict_do_nothing(), fresh)
+
+
+def _batch(ledger: Ledger, chain_id: str, after: int) -> tuple[list[dict[str, Any]], int]:
+    marked, reached = marked_since(ledger, chain_id, after)
+    rows = [
+        {"chain_id": chain_id, "step": step, "version": reached, **packed}
+        for (scope, step), seen in marked.items()
+        for packed in _packed(ledger, scope, seen)
+    ]
+    return rows, reached
 
 
 def _mark_a_batch(ledger: Ledger, chain_id: str) -> int:
@@ -97,12 +133,7 @@ def _mark_a_batch(ledger: Ledger, chain_id: str) -> int:
     checkpoint = database.row(select(marks_checkpoints.c.version).where(this))
     if checkpoint is None:
         raise NotFound("NOT_FOUND", f"There is no {chain_id}.")
-    marked, reached = marked_since(ledger, chain_id, checkpoint.version)
-    rows = [
-        {"chain_id": chain_id, "step": step, "version": reached, **packed}
-        for (scope, step), seen in marked.items()
-        for packed in _packed(ledger, scope, seen)
-    ]
+    rows, reached = _batch(ledger, chain_id, checkpoint.version)
     with database.writing():
         head = read_head(database, chain_id, lock=True)
         moving = update(marks_checkpoints).where(this, marks_checkpoints.c.version == checkpoint.version)
@@ -128,8 +159,9 @@ def _buckets_for(sought: Collection[bytes]) -> Iterator[ColumnElement[bool]]:
         )
         return
     for first_byte in range(0, 256, 8):
-        yield marks.c.bucket.between(-first_byte - 8, -first_byte - 1)
-        yield marks.c.bucket.between(first_byte << 24, (first_byte + 8 << 24) - 1)
+        # Both in one query, since a rebuild may move a mark from the one to the other.
+        shared = marks.c.bucket.between(-first_byte - 8, -first_byte - 1)
+        yield shared | marks.c.bucket.between(first_byte << 24, (first_byte + 8 << 24) - 1)
 
 
 def _shared_bucket(mark: bytes) -> int:

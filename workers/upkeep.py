@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from domain.ledger import idempotency
+from domain.ledger import idempotency, outbox
 from projections import marks
 from workers.context import Context
+from workers.retention.finishing import finish_removals
+from workers.retention.pruning import prune_all
+from workers.webhooks.courier import deliver_due
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,12 @@ class Chore:
 
 
 CHORES = [
+    Chore("deliver webhooks", 0.25, deliver_due),
+    Chore("prune deliveries", 600, lambda context: outbox.prune(context.ledger.database)),
     Chore(
         "forget idempotency keys", 600, lambda context: idempotency.forget_expired(context.ledger.database)
     ),
     Chore("index records", 10, lambda context: marks.catch_up(context.ledger, settled_only=True)),
+    Chore("finish removals", 30, lambda context: finish_removals(context.ledger)),
+    Chore("prune", 600, prune_all),
 ]

@@ -19,10 +19,14 @@ MODULES = [
     "running",
     "continuing",
     "reading",
+    "steps",
     "saving",
     "history",
     "reusing",
+    "audit",
+    "retention",
     "serving",
+    "webhooks",
 ]
 
 

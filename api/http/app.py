@@ -17,10 +17,13 @@ from api.http.routes import (
     imports,
     limits,
     operations,
+    reporting,
     runs,
     setups,
+    steps,
     tokens,
     views,
+    webhooks,
 )
 from api.http.routing import GuardedRoute
 from api.http.services import Services
@@ -30,11 +33,14 @@ log = logging.getLogger(__name__)
 # Tried in order, so the one that is polled comes first.
 ROUTERS: list[APIRouter] = [
     runs.router,
+    reporting.router,
     views.router,
+    steps.router,
     imports.router,
     history.router,
     connections.router,
     tokens.router,
+    webhooks.router,
     continuing.router,
     setups.router,
     limits.router,
@@ -52,6 +58,8 @@ def create_app(services: Services) -> FastAPI:
         # FastAPI's pages would load their scripts from another host.
         docs_url=None,
         redoc_url=None,
+        # Its traces and logs would hold query strings and the text of exceptions.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services = services

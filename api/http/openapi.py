@@ -21,16 +21,19 @@ def describe(app: FastAPI, routes: Sequence[GuardedRoute]) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, routes=app.routes)
     shown = [route for route in routes if route.include_in_schema]
     (problem, *replies), schemas = msgspec.json.schema_components(
-        [Problem, *(route.document or Any for route in shown)], ref_template=_SCHEMAS + "{name}"
+        [Problem, *(route.document or Any for route in shown), *(route.takes or Any for route in shown)],
+        ref_template=_SCHEMAS + "{name}",
     )
     components = document.setdefault("components", {})
     components["schemas"] = components.get("schemas", {}) | schemas
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    for route, schema in zip(shown, replies, strict=True):
+    for route, schema, taken in zip(shown, replies[: len(shown)], replies[len(shown) :], strict=True):
         for method in route.methods or ():
             _complete(document["paths"][route.path_format][method.lower()], route, method, schema)
+            if route.takes:
+                _also_take(document["paths"][route.path_format][method.lower()], route, taken)
     for operation in (operation for path in document["paths"].values() for operation in path.values()):
         operation["responses"].pop("422", None)
         operation["responses"]["default"] = {
@@ -57,4 +60,15 @@ def _complete(operation: dict[str, Any], route: GuardedRoute, method: str, schem
     if body := operation.get("requestBody"):
         body["content"]["multipart/form-data"] = body["content"][JSON]
     if (status := route.status_code or 200) != 204:
-        operation["responses"][str(status)]["content"] = {JSON: {"schema": schema}} if schema else _FILE
+        success = operation["responses"][str(status)]
+        success["content"] = success["content"] | {JSON: {"schema": schema}} if schema else _FILE
+
+
+def _also_take(operation: dict[str, Any], route: GuardedRoute, schema: dict[str, Any]) -> None:
+    content = operation.setdefault("requestBody", {"content": {}})["content"]
+    if route.takes is bytes:
+        content["text/csv"] = {"schema": {"type": "string"}}
+    else:
+        content[JSON] = {
+            "schema": {"anyOf": [content[JSON]["schema"], schema]} if JSON in content else schema
+        }

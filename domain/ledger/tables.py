@@ -141,6 +141,38 @@ totals = Table(
     Column("total", Double, nullable=False),
 )
 
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("org", Text, nullable=False, index=True),
+    Column("url", Text, nullable=False),
+    # Added on the command line, so it may be a private address.
+    Column("by_operator", Boolean, nullable=False),
+    Column("secrets", LargeBinary, nullable=False),
+    Column("created_by", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    # One worker at a time posts to it.
+    Column("claim", Text),
+    Column("claimed_until", Double, nullable=False),
+)
+
+# The outbox. A delivery's body is made from the journal's note at `position`.
+webhook_deliveries = Table(
+    "webhook_deliveries",
+    metadata,
+    Column("webhook_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False, unique=True),
+    Column("status", Text, nullable=False),
+    # Since it was last queued.
+    Column("failures", Integer, nullable=False),
+    Column("due_at", Double),
+    Column("finished_at", Double, index=True),
+    Column("tries", LargeBinary, nullable=False),
+    Index("ix_webhook_deliveries_due", "webhook_id", "due_at", "position"),
+)
+
 # Indexes, which `rebuild` recreates.
 
 import_index = Table(

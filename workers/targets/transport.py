@@ -48,8 +48,10 @@ class GuardedTransport(httpx.BaseTransport):
     Idle connections wait on a stack: httpcore's own pool polls every one of them on each request.
     """
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, *, heads_only: bool = False) -> None:
+        """With `heads_only`, it hangs up once it has an answer's status and headers."""
         self._network = _GuardedNetwork(access)
+        self._heads_only = heads_only
         self._idle: dict[tuple[bytes, bytes, int], deque[httpcore.HTTPConnection]] = defaultdict(deque)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -66,6 +68,9 @@ class GuardedTransport(httpx.BaseTransport):
         connection = _still_open(idle) or self._new_connection(origin)
         try:
             incoming = connection.handle_request(outgoing)
+            if self._heads_only:
+                connection.close()
+                return httpx.Response(incoming.status, headers=incoming.headers, stream=httpx.ByteStream(b""))
             body = _whole_body(incoming, request.extensions.get("timeout", {}).get("read"))
         except _FAILURES as error:
             connection.close()

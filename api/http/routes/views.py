@@ -1,12 +1,15 @@
 """The views of one run. Each takes `as_of` or `revision`."""
 
-from typing import Literal
+from functools import partial
+from typing import Annotated, Literal
 
-from fastapi import Response
+from fastapi import Header, Response
+from fastapi.concurrency import run_in_threadpool
 
 from api.http.calls import IMPORT, RUN, CallDep, LensDep, WhichFile
 from api.http.replies import download, reply
 from api.http.routing import api_router, needs
+from api.http.streaming import STREAM_REPLIES, stream_events, wants_stream
 from domain.access import Right
 from domain.errors import NotFound
 from projections import events, exchanges, exports, failures, grid, inspector, replay, report, setups
@@ -56,11 +59,21 @@ def get_results(
     return download(results_file(call.ledger, call.org, run_id, lens, file=file, format=format))
 
 
-@router.get(RUN + "/events", response_model=events.EventPage)
+@router.get(RUN + "/events", response_model=events.EventPage, responses=STREAM_REPLIES)
 @needs(Right.READ)
-def get_events(call: CallDep, run_id: str, lens: LensDep, after: int = 0, limit: int = 1000) -> Response:
-    """The events, row by row."""
-    return reply(events.run_events(call.ledger, call.org, run_id, lens, after=after, limit=limit))
+async def get_events(
+    call: CallDep,
+    run_id: str,
+    lens: LensDep,
+    after: int = 0,
+    limit: int = 1000,
+    last_event_id: Annotated[int | None, Header(description="A stream goes on after this.")] = None,
+) -> Response:
+    """The events, row by row. `Accept: text/event-stream` gives them live, until the run has settled."""
+    if wants_stream(call.request):
+        return await stream_events(call, run_id, lens, after if last_event_id is None else last_event_id)
+    page = partial(events.run_events, call.ledger, call.org, run_id, lens, after=after, limit=limit)
+    return await run_in_threadpool(lambda: reply(page(), headers={"Vary": "Accept"}))
 
 
 @router.get(RUN + "/failures", response_model=failures.Failures)

@@ -1,0 +1,155 @@
+"""Verifying, exporting and rebuilding."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from api.cli.command import Panel, RunId, command
+from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation, spare_the_collector
+from api.cli.paths import STANDARD_STREAM, opened, require_writable, write_file
+from api.cli.screen import Screen
+from domain.errors import BadInput, TooLarge
+
+if TYPE_CHECKING:
+    from workers.audit.checkpoints import Trusted
+    from workers.audit.opening import BundleVerification
+    from workers.audit.verifying import Verification
+
+app = typer.Typer()
+
+_CHECKPOINT_LIMIT = 64 << 20
+
+
+@command(app, Panel.AUDIT)
+def verify(
+    cli: Invocation,
+    subject: Annotated[
+        str | None, typer.Argument(metavar="[RUN | BUNDLE]", help="Left out, the whole ledger.")
+    ] = None,
+    key: Annotated[str | None, typer.Option(metavar="K", help="The public key, or a file of it.")] = None,
+    checkpoint: Annotated[
+        str | None, typer.Option(metavar="C", help="A checkpoint or a page of the journal, or a file of one.")
+    ] = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Write a bundle's results file.")
+    ] = None,
+    file: Annotated[str | None, typer.Option(help="Which file's results: its name, or place from 0.")] = None,
+) -> int:
+    """Check that nothing was changed, removed or reordered, and name the first bad event."""
+    from workers.audit import verifying
+    from workers.audit.checkpoints import Trusted
+
+    trusted = Trusted.of(_file_or_value(key), _file_or_value(checkpoint))
+    if subject and (os.path.isfile(subject) or not subject.startswith("run_") or "." in subject):
+        return _verify_bundle(cli, Path(subject), trusted, results, file)
+    if results:
+        raise BadInput("BAD_USAGE", "--results is for a bundle. For a run, use `rowledger results`.")
+    found = verifying.verify(cli.context, cli.caller, subject, trusted)
+    cli.show(found, _render)
+    return ALL_WELL if found.ok else FELL_SHORT
+
+
+@command(app, Panel.AUDIT)
+def export(
+    cli: Invocation,
+    run: RunId,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="BUNDLE", help="The file to write.")],
+    payloads: Annotated[
+        bool, typer.Option("--payloads/--no-payloads", help="Include rows, requests and answers.")
+    ] = True,
+) -> None:
+    """Write a run's chain as a bundle that verifies with no database."""
+    from workers.audit.exporting import export_bundle
+
+    require_writable(output)
+    write_file(output, export_bundle(cli.context, cli.caller, run, payloads=payloads).content)
+    if output != STANDARD_STREAM:
+        held = "with" if payloads else "without"
+        written = {"run_id": run, "bundle": str(output), "payloads": payloads}
+        cli.show(written, f"Wrote {output}, {held} payloads.")
+
+
+@command(app, Panel.AUDIT, name="public-key")
+def public_key(cli: Invocation) -> None:
+    """Print the key that checks the ledger's signatures."""
+    from workers.audit import checkpoints
+
+    key = checkpoints.public_key(cli.context)
+    cli.show(key, key.public_key)
+
+
+@command(app, Panel.AUDIT)
+def checkpoint(cli: Invocation) -> None:
+    """Print a checkpoint, to be kept where the operator cannot change it."""
+    from projections.documents import encode
+    from workers.audit import checkpoints
+
+    taken = checkpoints.checkpoint(cli.context, cli.caller)
+    cli.show(taken, encode(taken).decode())
+
+
+@command(app, Panel.AUDIT)
+def rebuild(cli: Invocation) -> None:
+    """Make every index again from the events. The service keeps answering."""
+    from projections.documents import counted
+    from workers.audit import rebuilding
+
+    spare_the_collector()
+    done = rebuilding.rebuild(cli.context, cli.caller)
+    extent = f"{counted(done.imports, 'import')} and {counted(done.chains, 'chain')}"
+    cli.show(done, f"Rebuilt {', '.join(done.tables)} for {extent}.")
+
+
+def _verify_bundle(
+    cli: Invocation, path: Path, trusted: "Trusted", out: Path | None, file: str | None
+) -> int:
+    from projections.results_file import format_of
+    from workers.audit.opening import open_bundle
+
+    if out:
+        format_of(out.name)
+        require_writable(out, [path])
+    with opened(path) as source, open_bundle(source, trusted) as bundle:
+        if out and bundle.verification.ok:
+            write_file(out, bundle.results(file=file, format=format_of(out.name)).content)
+        cli.show(bundle.verification, _render_bundle)
+        return ALL_WELL if bundle.verification.ok else FELL_SHORT
+
+
+def _file_or_value(given: str | None) -> str | None:
+    if given is None or not os.path.exists(given):
+        return given
+    with opened(Path(given)) as file:
+        content = file.read(_CHECKPOINT_LIMIT + 1)
+    if len(content) > _CHECKPOINT_LIMIT:
+        raise TooLarge("FILE_TOO_LARGE", f"{given} is too large to be a key or a checkpoint.")
+    return content.decode("utf-8-sig", errors="replace")
+
+
+def _render(screen: Screen, found: "Verification") -> None:
+    from projections.documents import counted
+
+    for problem in found.problems:
+        screen.say(f"{problem.code}: {problem.message}", style="red")
+    if not found.ok:
+        screen.say(f"Not verified: {counted(len(found.problems), 'problem')}.")
+        return
+    checked = f"{counted(found.events, 'stored event')} and {counted(found.attachments, 'attachment')}"
+    against = counted(found.journal_notes, "journal note")
+    screen.say(f"Verified {checked} in {counted(found.streams, 'stream')}, against {against}.", style="green")
+    if found.removals:
+        screen.say(f"Removals in the journal: {', '.join(f'{w} {n:,}' for w, n in found.removals.items())}.")
+    if found.checkpointed is not None:
+        screen.say(f"The checkpoint vouches for {found.checkpointed:,} of those streams.")
+
+
+def _render_bundle(screen: Screen, found: "BundleVerification") -> None:
+    _render(screen, found)
+    if found.run is None:
+        return
+    if not found.key_given:
+        screen.say(f"It was checked with its own key, {found.public_key}. Give --key to know who made it.")
+    screen.heading(f"{found.run.id}: {found.run.status}{'' if found.payloads else ' (without payloads)'}")
+    screen.table([], [("Rows", found.run.counts.rows), *found.run.counts.by_result.items()], indent="  ")

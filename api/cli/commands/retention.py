@@ -1,0 +1,212 @@
+"""Plans, legal holds, and every kind of removal."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from api.cli.command import Panel, Yes, command
+from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation
+from api.cli.screen import Screen, worded
+from domain.errors import BadInput
+
+if TYPE_CHECKING:
+    from domain.retention import Window
+    from workers.retention.erasing import Erasure
+    from workers.retention.policy import Policy
+    from workers.retention.removing import Removed
+
+app = typer.Typer()
+holds = typer.Typer(help="Protect history from every kind of removal. `retention` lists the holds.")
+app.add_typer(holds, name="legal-hold", rich_help_panel=Panel.AUDIT)
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would go, and remove nothing.")]
+ImportId = Annotated[str, typer.Argument(metavar="IMPORT", help="An import's id.")]
+HoldName = Annotated[str, typer.Argument(metavar="NAME", help="The hold's name, such as a case number.")]
+
+_ROWS_SHOWN = 20
+_UNFINISHED = "Not all of it is off the disk yet. A worker will finish it, and so will `rowledger prune`."
+
+
+@command(app, Panel.AUDIT)
+def retention(
+    cli: Invocation,
+    plan: Annotated[
+        str | None, typer.Argument(help="free, team, business, enterprise, forever, or a number of days.")
+    ] = None,
+    files_days: Annotated[int | None, typer.Option(help="Keep files for fewer days than history.")] = None,
+) -> None:
+    """Show how long history and files are kept, or choose a plan."""
+    from workers.retention import policy
+
+    if plan is not None:
+        cli.show(policy.choose_plan(cli.context, cli.caller, plan, files_days), _render_policy)
+    elif files_days is None:
+        cli.show(policy.retention_of(cli.context, cli.caller), _render_policy)
+    else:
+        raise BadInput(
+            "BAD_USAGE", "--files-days goes with a plan: `rowledger retention team --files-days 14`."
+        )
+
+
+@command(holds)
+def place(
+    cli: Invocation,
+    name: HoldName,
+    subject: Annotated[
+        str | None, typer.Argument(metavar="[IMPORT | RUN]", help="Left out, the whole organisation.")
+    ] = None,
+) -> None:
+    """Place a legal hold."""
+    from workers.retention.policy import place_hold
+
+    cli.show(place_hold(cli.context, cli.caller, name, subject), _render_policy)
+
+
+@command(holds)
+def release(cli: Invocation, name: HoldName) -> None:
+    """Release a legal hold."""
+    from workers.retention.policy import release_hold
+
+    cli.show(release_hold(cli.context, cli.caller, name), _render_policy)
+
+
+@command(app, Panel.AUDIT)
+def prune(cli: Invocation, dry_run: DryRun = False) -> int:
+    """Remove what has outlived the plan, and finish any removal that a crash interrupted."""
+    from workers.retention import pruning
+
+    return _report(cli, pruning.prune(cli.context, cli.caller, dry_run=dry_run))
+
+
+@command(app, Panel.AUDIT, name="delete-import")
+def delete_import(cli: Invocation, import_id: ImportId, dry_run: DryRun = False, yes: Yes = False) -> int:
+    """Delete an import, with its files and its runs."""
+    from workers.retention import removing
+
+    return _remove(cli, partial(removing.delete_import, cli.context, cli.caller, import_id), dry_run, yes)
+
+
+@command(app, Panel.AUDIT, name="expire-files")
+def expire_files(cli: Invocation, import_id: ImportId, dry_run: DryRun = False, yes: Yes = False) -> int:
+    """Remove an import's files, requests and answers now. Its history stays."""
+    from workers.retention import removing
+
+    return _remove(cli, partial(removing.expire_files, cli.context, cli.caller, import_id), dry_run, yes)
+
+
+@command(app, Panel.AUDIT, name="clear-history")
+def clear_history(
+    cli: Invocation,
+    import_id: Annotated[str | None, typer.Option("--import", help="Only this import's runs.")] = None,
+    all_but_latest: Annotated[
+        bool, typer.Option("--all-but-latest", help="Keep each import's latest.")
+    ] = False,
+    before: Annotated[str | None, typer.Option(help="Runs before this date or instant.")] = None,
+    period: Annotated[str | None, typer.Option(help="Runs of today, yesterday, this_week, …")] = None,
+    since: Annotated[str | None, typer.Option(help="Runs from this date.")] = None,
+    until: Annotated[str | None, typer.Option(help="Runs up to and including this date.")] = None,
+    time_zone: Annotated[str | None, typer.Option(help="Of the dates.", show_default="UTC")] = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> int:
+    """Remove settled runs from the history."""
+    from workers.retention import removing
+
+    clearing = removing.Clearing(
+        import_id=import_id,
+        all_but_latest=all_but_latest,
+        before=before,
+        period=period,
+        since=since,
+        until=until,
+        time_zone=time_zone,
+    )
+    return _remove(cli, partial(removing.clear_history, cli.context, cli.caller, clearing), dry_run, yes)
+
+
+@command(app, Panel.AUDIT)
+def erase(
+    cli: Invocation,
+    value: Annotated[str, typer.Argument(help="A cell of the person's, such as an address, or a record id.")],
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> int:
+    """Remove a person's rows from every file, request, answer, detail and index. Counts stay the same."""
+    from workers.retention.erasing import plan_erasure
+
+    cli.tended  # noqa: B018  (a killed run would block the erasure until it is ended)
+    planned = plan_erasure(cli.context, cli.caller, value)
+    if dry_run:
+        cli.show(planned.preview, _render_erasure)
+        return ALL_WELL
+    if planned.preview.imports:
+        _render_erasure(cli.err, planned.preview)
+        cli.confirm("Erase them? This cannot be undone.", yes=yes)
+    done = planned.carry_out(cli.context)
+    cli.show(done, _render_erasure)
+    return ALL_WELL if done.complete else FELL_SHORT
+
+
+def _remove(cli: Invocation, remove: Callable[..., "Removed"], dry_run: bool, yes: bool) -> int:
+    if cli.at_terminal and not (dry_run or yes) and (preview := remove(dry_run=True)).removed:
+        _render_removed(cli.err, preview)
+        cli.confirm("Remove them? This cannot be undone.")
+    return _report(cli, remove(dry_run=dry_run))
+
+
+def _report(cli: Invocation, removed: "Removed") -> int:
+    cli.show(removed, _render_removed)
+    return FELL_SHORT if removed.unfinished else ALL_WELL
+
+
+def _render_policy(screen: Screen, policy: "Policy") -> None:
+    screen.say(f"Plan: {policy.plan or 'none chosen'}. Now keeping {_window(policy.in_force)}.")
+    if policy.grace_ends_at:
+        screen.say(f"From {worded(policy.grace_ends_at)}, keeping {_window(policy.chosen)}.")
+    if policy.legal_holds:
+        screen.heading("Legal holds")
+        rows = [
+            (hold.name, hold.run_id or hold.import_id or "the organisation", hold.placed_by, hold.placed_at)
+            for hold in policy.legal_holds
+        ]
+        screen.table(["Name", "On", "Placed by", "At"], rows)
+
+
+def _window(window: "Window") -> str:
+    history, files = (
+        f"{days} day(s)" if days else "ever" for days in (window.history_days, window.files_days)
+    )
+    return f"history for {history} and files for {files}"
+
+
+def _render_removed(screen: Screen, removed: "Removed") -> None:
+    if not removed.removed:
+        screen.say("Nothing to remove.")
+    for verb, items in (
+        ("Would remove" if removed.dry_run else "Removed", removed.removed),
+        ("Kept", removed.kept),
+    ):
+        for item in items:
+            what = {"chain": "history of", "files": "the files of", "import": "the import"}[item.what]
+            runs = f": {', '.join(item.runs)}" if item.runs else ""
+            screen.say(f"{verb} {what} {item.import_id}{runs}. {item.because or ''}".rstrip())
+    if removed.unfinished:
+        screen.say(_UNFINISHED, style="yellow")
+
+
+def _render_erasure(screen: Screen, erasure: "Erasure") -> None:
+    from projections.documents import counted
+
+    if not erasure.imports:
+        screen.say("Nothing to erase: no row, request, answer or message has this value.")
+    for found in erasure.imports:
+        verb = "Cannot erase" if found.blocked else "To erase" if erasure.dry_run else "Erased"
+        where = f"{counted(found.attachments, 'attachment')} of {found.import_id or 'the templates'}"
+        screen.say(f"{verb} from {where}. {found.blocked or ''}".rstrip())
+        for file in found.files:
+            rows = ", ".join(map(str, file.rows[:_ROWS_SHOWN])) + (", …" if file.rows[_ROWS_SHOWN:] else "")
+            screen.say(f"  {file.file or 'Reported rows'}: {counted(len(file.rows), 'row')} ({rows})")
+    if erasure.unfinished:
+        screen.say(_UNFINISHED, style="yellow")

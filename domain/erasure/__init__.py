@@ -1,0 +1,1 @@
+"""Erasing a person: what each attachment holds, and what is left of it afterwards."""

@@ -1,0 +1,97 @@
+"""Taking rows out of stored requests and answers. What cannot be told apart by row goes whole."""
+
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from domain.attached import RECORD_ENCODER, Sent
+from domain.erasure.person import ERASED, Person
+from domain.events import WritesAttempted, WritesEvent
+from domain.exchange import Operation, Request, Response
+
+_JSON = msgspec.json.Decoder(float_hook=Decimal)
+_NOTHING_LEFT = RECORD_ENCODER.encode(ERASED)
+_UNREADABLE = (LookupError, TypeError, ValueError, RecursionError)
+
+
+def erase_sent(sent: Sent, event: WritesEvent, places: list[int], person: Person) -> Sent:
+    """Other rows' values stay exact: a lost answer is recovered by comparing them."""
+    if not places:
+        return sent
+    records = sent.records
+    for place in places:
+        records[place] = {}
+    request = sent.request and _erase_request(sent.request, *_records_of(event, places), person)
+    erased = sorted({*sent.erased, *(event.rows[place] for place in places)})
+    return Sent(RECORD_ENCODER.encode(records), request, erased)
+
+
+def erase_response(response: Response, places: list[int], person: Person) -> Response:
+    at = response.answers_at
+
+    def erase(document: Any) -> Any:
+        if places and at is None:
+            return ERASED
+        pointers = (at[place] if isinstance(at, list) else f"{at}/{place}" for place in places)
+        return person.scrub_document(_blanked(document, pointers))
+
+    body = _edited(response.body, erase)
+    if body is None:
+        text = response.body.decode(errors="surrogateescape")
+        body = _NOTHING_LEFT if places else person.scrub(text).encode(errors="surrogateescape")
+    return structs.replace(response, body=body)
+
+
+def _records_of(event: WritesEvent, places: list[int]) -> tuple[list[int], int]:
+    """The places of the rows' records in the request, and how many records it has."""
+    if isinstance(event, WritesAttempted) and event.operation is Operation.SUBFORM and event.record_ids:
+        # One record for each parent, in an order that is not the rows': none of them is taken on trust.
+        parents = len(set(event.record_ids))
+        return list(range(parents)), parents
+    return places, event.count
+
+
+def _erase_request(request: Request, places: list[int], size: int, person: Person) -> Request:
+    def erase(document: Any) -> Any:
+        if request.records_at is None or len(_follow(document, request.records_at)) != size:
+            return ERASED
+        return _blanked(document, (f"{request.records_at}/{place}" for place in places))
+
+    # The address of a request for one record may be made of its values.
+    url = ERASED if request.records_at is None else person.scrub(request.url)
+    headers = {name: person.scrub(text) for name, text in request.headers.items()}
+    return structs.replace(
+        request, url=url, headers=headers, body=_edited(request.body, erase) or _NOTHING_LEFT
+    )
+
+
+def _edited(body: bytes, edit: Callable[[Any], Any]) -> bytes | None:
+    """The same bytes if the edit changes nothing, and None if the body is not the JSON expected."""
+    try:
+        edited = edit(_JSON.decode(body))
+        return body if edited == _JSON.decode(body) else RECORD_ENCODER.encode(edited)
+    except _UNREADABLE:
+        return None
+
+
+def _blanked(document: Any, pointers: Iterable[str]) -> Any:
+    for pointer in pointers:
+        if not pointer:
+            return ERASED
+        within, _, last = pointer.rpartition("/")
+        holder = _follow(document, within)
+        holder[_key(holder, last)] = ERASED
+    return document
+
+
+def _follow(document: Any, pointer: str) -> Any:
+    for token in pointer.split("/")[1:]:
+        document = document[_key(document, token)]
+    return document
+
+
+def _key(holder: Any, token: str) -> Any:
+    return int(token) if isinstance(holder, list) else token.replace("~1", "/").replace("~0", "~")

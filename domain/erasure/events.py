@@ -1,0 +1,25 @@
+"""The event that accounts for attachments which are no longer the ones their events name."""
+
+from msgspec import Struct
+
+from domain.attached import Attached
+from domain.envelope import Event, topic
+
+
+class Rewritten(Struct, frozen=True):
+    version: int
+    kind: Attached
+    # Digests.
+    old: str
+    new: str
+
+
+@topic("stream.erased.1")
+class Erased(Event, frozen=True, kw_only=True):
+    actor: str
+    rewritten: list[Rewritten]
+
+    @property
+    def count(self) -> int:
+        """It is no part of any run's story, so it takes no position."""
+        return 0

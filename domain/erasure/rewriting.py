@@ -1,0 +1,105 @@
+"""Each kind of attachment, without a person. Erasing what is already erased changes nothing."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from domain.attached import Blob, Details, Lines, Message, Pinned, PinnedCells, Sent, TableHeading
+from domain.envelope import Event
+from domain.erasure.bodies import erase_response, erase_sent
+from domain.erasure.contents import SetupText
+from domain.erasure.person import ERASED, Person
+from domain.erasure.setups import erase_setup
+from domain.events import RowsEvent, WritesEvent
+from domain.exchange import Response
+from domain.sheet import Chunk
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Erasing:
+    person: Person
+    # The event that the attachment belongs to.
+    event: Event
+    # The person's rows: in the file that the event is about, and in each of the import's files.
+    rows: Set[int]
+    rows_by_file: Sequence[Set[int]]
+
+    @property
+    def places(self) -> list[int]:
+        return self.places_in(self.event.rows if isinstance(self.event, RowsEvent) else [])
+
+    def places_in(self, rows: Sequence[int]) -> list[int]:
+        return [place for place, row in enumerate(rows) if row in self.rows]
+
+
+def erased(content: object, erasing: Erasing) -> object:
+    person = erasing.person
+    match content:
+        case Chunk():
+            places = set(erasing.places_in(content.rows))
+            return Chunk(content.rows, [_cleared(cells, places, "") for cells in content.columns])
+        case TableHeading(name=name, layout=layout):
+            rows = sorted({*layout.erased_rows, *erasing.rows})
+            return TableHeading(Person(person.value).scrub(name), replace(layout, erased_rows=rows))
+        case Details():
+            return _details(content, erasing)
+        case Sent() if isinstance(erasing.event, WritesEvent):
+            return erase_sent(content, erasing.event, erasing.places, person)
+        case Response():
+            return erase_response(content, erasing.places, person)
+        case Pinned():
+            return replace(content, setup=erase_setup(content.setup, [], person))
+        case PinnedCells():
+            return _pinned_cells(content, erasing)
+        case SetupText():
+            return SetupText(erase_setup(content.text, [], person))
+        case Message():
+            return Message(person.scrub(content.text))
+        case Lines():
+            return Lines([_line(cells, person) for cells in content.rows])
+        case Blob():
+            return Blob(_text(content.content.decode(errors="replace"), person).encode())
+    raise NotImplementedError(f"{type(content).__name__} does not say how it is erased.")
+
+
+def _details(details: Details, erasing: Erasing) -> Details:
+    places, scrub = set(erasing.places), erasing.person.scrub
+    return replace(
+        details,
+        words={row: ERASED if row in erasing.rows else scrub(text) for row, text in details.words.items()},
+        keys={name: _cleared(values, places, "") for name, values in details.keys.items()},
+        prints=_cleared(details.prints, places, 0),
+        sent_keys=_cleared(details.sent_keys, places, 0),
+    )
+
+
+def _pinned_cells(pinned: PinnedCells, erasing: Erasing) -> PinnedCells:
+    edits = [
+        {
+            row: {column: Person(erasing.person.value).scrub(text) for column, text in cells.items()}
+            for row, cells in of_file.items()
+            if row not in rows
+        }
+        for of_file, rows in zip(pinned.edits, erasing.rows_by_file, strict=False)
+    ]
+    setup = erase_setup(pinned.setup, erasing.rows_by_file, erasing.person)
+    return replace(pinned, setup=setup, edits=edits)
+
+
+def _line(cells: list[str], person: Person) -> list[str]:
+    if any(map(person.is_named_in, cells)):
+        return [""] * len(cells)
+    return list(map(person.scrub, cells))
+
+
+def _text(text: str, person: Person) -> str:
+    """A line that names the person is theirs, whatever else it says."""
+    return "\n".join(ERASED if person.is_named_in(line) else person.scrub(line) for line in text.split("\n"))
+
+
+def _cleared(column: list[T], places: Set[int], blank: T) -> list[T]:
+    return [blank if place in places else each for place, each in enumerate(column)]

@@ -1,0 +1,117 @@
+"""Ordering a removal. One short transaction notes it in the journal and takes it out of every view.
+
+The bulk goes afterwards, in `domain.ledger.sweeping`, which anyone may finish after a crash.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import delete, insert, select
+
+from domain.errors import Conflict, NotFound
+from domain.imports import FilesExpired
+from domain.journal import Removal, Why
+from domain.ledger import journal, tables
+from domain.ledger.application import Ledger
+from domain.ledger.database import Database
+from domain.ledger.stored import heads_of_owner, versions_of
+from domain.ledger.streams import Head, StreamKind, new_id, organisation_stream, read_head
+from domain.retention import Retention
+
+# Too many rows for one transaction. They are swept.
+_BULKY = (tables.marks,)
+
+
+def remove_chain(ledger: Ledger, seen: Head, why: Why) -> None:
+    """`seen` is the head that the decision was made on."""
+    with _deciding(ledger, seen.org) as retention:
+        head = read_head(ledger.database, seen.id, lock=True)
+        if head is None:
+            raise _gone(seen.id)
+        require_removable(ledger.database, retention, head.owner, head.id)
+        if head != seen:
+            raise _in_use(seen.id)
+        _unlist(ledger, head, why)
+
+
+def remove_import(ledger: Ledger, org: str, import_id: str, why: Why, seen: list[Head] | None = None) -> None:
+    with removing_from(ledger, org, import_id, seen) as (head, *chains):
+        for chain in chains:
+            _unlist(ledger, chain, why)
+        _unlist(ledger, head, why)
+
+
+def expire_files(ledger: Ledger, org: str, import_id: str, why: Why, seen: list[Head] | None = None) -> None:
+    with removing_from(ledger, org, import_id, seen):
+        if not files_have_expired(ledger.database, import_id):
+            with ledger.appending(import_id) as stream:
+                stream.append(FilesExpired())
+            order(ledger, stream.head, Removal.FILES, why)
+
+
+def files_have_expired(database: Database, import_id: str) -> bool:
+    return bool(versions_of(database, import_id, FilesExpired.topic))
+
+
+@contextmanager
+def removing_from(ledger: Ledger, org: str, owner: str, seen: list[Head] | None) -> Iterator[list[Head]]:
+    """A transaction in which no run of the import can start, and no legal hold be placed."""
+    with _deciding(ledger, org) as retention:
+        # The import first: with it locked, no chain can join those that are locked next.
+        head = read_head(ledger.database, owner, lock=True)
+        if head is None or head.org != org:
+            raise _gone(owner)
+        heads = heads_of_owner(ledger.database, owner, lock=True)
+        require_removable(ledger.database, retention, owner)
+        if seen is not None and heads != seen:
+            raise _in_use(owner)
+        yield heads
+
+
+def require_removable(
+    database: Database, retention: Retention, import_id: str, chain_id: str | None = None
+) -> None:
+    retention.require_unheld(import_id, chain_id)
+    holds = tables.holds.c
+    within = holds.chain_id == chain_id if chain_id else holds.import_id == import_id
+    if going := database.row(select(holds.run_id).where(within)):
+        message = f"Run {going.run_id} has not settled. Wait for it, or cancel it."
+        raise Conflict("RUN_NOT_SETTLED", message, run=going.run_id)
+
+
+def order(ledger: Ledger, head: Head, what: Removal, why: Why, sealed: bytes | None = None) -> None:
+    journal.note_removal(ledger, head, what, why)
+    ordered = {"id": new_id("rem"), "org": head.org, "stream": head.id, "what": what.value, "sealed": sealed}
+    ledger.database.change(insert(tables.removals), ordered)
+
+
+class InUse(Conflict):
+    """Something was appended between deciding on a removal and making it."""
+
+
+@contextmanager
+def _deciding(ledger: Ledger, org: str) -> Iterator[Retention]:
+    with ledger.appending(organisation_stream(org)):
+        yield ledger.organisation(org).retention
+
+
+def _unlist(ledger: Ledger, head: Head, why: Why) -> None:
+    is_chain = head.kind == StreamKind.CHAIN
+    name = "chain_id" if is_chain else "import_id"
+    columns = [tables.streams.c.id] + [
+        table.c[name] for table in tables.metadata.sorted_tables if name in table.c and table not in _BULKY
+    ]
+    if not is_chain:
+        # Without its key, nothing of the import can be read, even from pages that are not yet overwritten.
+        columns += [tables.import_index.c.id, tables.keys.c.owner]
+    for column in columns:
+        ledger.database.change(delete(column.table).where(column == head.id))
+    order(ledger, head, Removal.CHAIN if is_chain else Removal.IMPORT, why)
+
+
+def _gone(stream: str) -> NotFound:
+    return NotFound("NOT_FOUND", f"There is no {stream}.")
+
+
+def _in_use(stream: str) -> InUse:
+    return InUse("IN_USE", f"{stream} has changed since it was chosen for removal. Try again.")

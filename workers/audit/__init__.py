@@ -1,0 +1,1 @@
+"""Audit: verifying, exporting and rebuilding."""

@@ -1,0 +1,51 @@
+"""A bundle's format: gzipped JSON lines, a heading and then one event a line. See docs/audit.md."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from domain.attached import Attached
+from domain.envelope import Event
+from domain.events import RunQueued
+from domain.imports import ImportOpened, TableAdded
+from domain.journal import SignedHead
+
+FORMAT = "rowledger bundle 1"
+MEDIA_TYPE = "application/gzip"
+
+Hash = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+Version = Annotated[int, Meta(ge=1, lt=2**31 - 1)]
+Count = Annotated[int, Meta(ge=0, lt=2**31 - 1)]
+
+
+class Heading(Struct, frozen=True, forbid_unknown_fields=True):
+    format: str
+    org: str
+    run: str
+    public_key: Hash
+    payloads: bool
+    journal: SignedHead
+    files: SignedHead
+    chain: SignedHead
+
+    @property
+    def heads(self) -> tuple[SignedHead, ...]:
+        return self.journal, self.files, self.chain
+
+
+class Line(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    stream: str
+    version: Version
+    topic: str
+    microseconds: Annotated[int, Meta(ge=0, le=2**62)]
+    previous: Hash
+    hash: Hash
+    # The exact text that was hashed.
+    body: str
+    details: bytes | None = None
+    payload: bytes | None = None
+
+
+def may_hold_cells(event: Event, kind: Attached) -> bool:
+    """Details too: match values are cells, and a CRM's words quote them. Setups, names and headers do not."""
+    return kind is Attached.PAYLOAD or not isinstance(event, RunQueued | ImportOpened | TableAdded)

@@ -1,0 +1,49 @@
+"""Making every index again from the events, a stream at a time, beside the service that reads them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from sqlalchemy import Column, delete, exists
+
+from domain.errors import Gone, NotFound
+from domain.ledger.application import Ledger
+from domain.ledger.stored import heads_in
+from domain.ledger.streams import StreamKind
+from domain.ledger.tables import streams
+from workers.context import Caller, Context
+
+
+@runtime_checkable
+class Rebuildable(Protocol):
+    follows: StreamKind
+    # In each of its tables, the column that names the stream.
+    keyed_by: Sequence[Column[Any]]
+
+    def rebuild(self, ledger: Ledger, stream: str, /) -> None:
+        """Replace the stream's rows, such that no reader ever finds fewer than there should be."""
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    tables: list[str]
+    imports: int
+    chains: int
+
+
+def rebuild(context: Context, caller: Caller) -> Rebuilt:
+    ledger, database = context.ledger, context.ledger.database
+    indexes = [index for index in ledger.indexes if isinstance(index, Rebuildable)]
+    heads = {kind: heads_in(database, caller.org, kind) for kind in StreamKind}
+    for kind, some in heads.items():
+        for head in some:
+            # A stream that is removed meanwhile needs no index.
+            with suppress(NotFound, Gone):
+                for index in (index for index in indexes if index.follows is kind):
+                    index.rebuild(ledger, head.id)
+    columns = [column for index in indexes for column in index.keyed_by]
+    for column in columns:
+        database.change(delete(column.table).where(~exists().where(streams.c.id == column)))
+    tables = [column.table.name for column in columns]
+    return Rebuilt(tables, len(heads[StreamKind.IMPORT]), len(heads[StreamKind.CHAIN]))

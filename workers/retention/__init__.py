@@ -1,0 +1,1 @@
+"""Retention: plans, legal holds, pruning, deletion and erasure."""

@@ -1,0 +1,132 @@
+"""Finding a person in one import: their rows, their records, and whatever else mentions them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+from itertools import compress
+from typing import Any, NamedTuple
+
+from domain.attached import Attached, Details, Pinned, PinnedCells, Sent
+from domain.erasure.person import Person, folded
+from domain.erasure.setups import rows_edited_to
+from domain.events import RowsEvent, RunQueued, WritesEvent
+from domain.fields import FieldType, Schema
+from domain.imports import ChunkStored
+from domain.sheet import Chunk
+from domain.steps import StepKind
+from workers.retention.holdings import Held, Holdings, Source
+
+# Rows that share a company's record are colleagues, not the same person.
+_COMPANIES = {"account", "accounts", "company", "companies"}
+
+
+class Record(NamedTuple):
+    """Ids are unique only within a connection, and in some CRMs only within a module."""
+
+    connection: str | None
+    module: str
+    id: str
+
+
+class Located:
+    def __init__(self, holdings: Holdings, person: Person, records: Set[Record] = frozenset()) -> None:
+        """`records` are known to be the person's, from other rows."""
+        self.holdings, self.person, self._known = holdings, person, records
+        self._known_ids = {person.value, *(record.id for record in records)}
+        self.rows: dict[Source, set[int]] = defaultdict(set)
+        # Those that were matched by the value, or given it.
+        self.records: set[Record] = set()
+        # By stream and version.
+        self.mentions: set[tuple[str, int]] = set()
+        self._schemas: dict[str, Schema] = {}
+        self._own_writes: dict[tuple[str, str], set[int]] = defaultdict(set)
+        for held in holdings:
+            self._look_at(held)
+
+    def concerns(self, held: Held) -> bool:
+        """Whether its attachments are worth opening again."""
+        if (held.stored.head.id, held.stored.version) in self.mentions:
+            return True
+        if held.source is None:
+            return bool(self.rows)
+        rows, event = self.rows.get(held.source, set()), held.event
+        if isinstance(event, ChunkStored):
+            return not rows.isdisjoint(range(event.first_row, event.last_row + 1))
+        return not rows.isdisjoint(event.rows) if isinstance(event, RowsEvent) else bool(rows)
+
+    def traces(self) -> set[str]:
+        """The cells that the person's rows have and no other row has."""
+        theirs = {cell for held in filter(self.concerns, self.holdings) for cell in self._cells(held, True)}
+        for held in self.holdings if theirs else ():
+            theirs.difference_update(self._cells(held, False))
+        return theirs
+
+    def _cells(self, held: Held, theirs: bool) -> Iterator[str]:
+        """From the files; and from requests, where those are the person's or there is no file."""
+        if held.source is None or Attached.PAYLOAD not in held.kinds:
+            return
+        if not (theirs or isinstance(held.event, ChunkStored) or isinstance(held.source, tuple)):
+            return
+        rows, content = self.rows.get(held.source, set()), held.read(Attached.PAYLOAD)
+        if isinstance(content, Chunk):
+            wanted = [(row in rows) == theirs for row in content.rows]
+            for cells in content.columns:
+                yield from compress(cells, wanted)
+        elif isinstance(content, Sent) and isinstance(held.event, WritesEvent):
+            for row, record in zip(held.event.rows, content.records, strict=False):
+                if (row in rows) == theirs:
+                    yield from (value for value in record.values() if isinstance(value, str))
+
+    def _look_at(self, held: Held) -> None:
+        stream = held.stored.head.id
+        if isinstance(held.event, RunQueued) and Attached.DETAILS in held.kinds:
+            self._schemas[stream] = held.packed(Attached.DETAILS).read(Pinned).schema
+        for kind in held.kinds:
+            if self.person.may_be_in(held.packed(kind).encoded):
+                self.mentions.add((stream, held.stored.version))
+                self._look_in(held, held.read(kind))
+        if isinstance(held.event, WritesEvent):
+            self._look_at_records(held, held.event)
+
+    def _look_in(self, held: Held, content: object) -> None:
+        event, is_ = held.event, self.person.is_
+        if isinstance(content, Chunk):
+            for cells in content.columns:
+                self._add(held.source, compress(content.rows, map(is_, cells)))
+        elif isinstance(content, PinnedCells):
+            edited = rows_edited_to(content.setup, self.person)
+            for source, rows in zip(held.setting.files, edited, strict=False):
+                self._add(source, rows)
+        elif isinstance(content, Details) and isinstance(event, WritesEvent):
+            keyed = ((name, zip(event.rows, values, strict=False)) for name, values in content.keys.items())
+            self._look_in_fields(held, event, ((row, n, value) for n, pairs in keyed for row, value in pairs))
+        elif isinstance(content, Sent) and isinstance(event, WritesEvent):
+            records = zip(event.rows, content.records, strict=False)
+            self._look_in_fields(held, event, ((row, *pair) for row, one in records for pair in one.items()))
+
+    def _look_in_fields(self, held: Held, event: WritesEvent, values: Iterable[tuple[int, str, Any]]) -> None:
+        stream, step = held.stored.head.id, held.setting.steps[event.step]
+        module = self._schemas[stream].modules.get(step.module) if stream in self._schemas else None
+        may_be_a_person = step.kind is StepKind.RECORD and folded(step.module) not in _COMPANIES
+        for row, name, value in values:
+            if value is not None and self.person.is_(str(value)):
+                self._add(held.source, [row])
+                if may_be_a_person and not (module and module.field(name).type is FieldType.LOOKUP):
+                    self._own_writes[stream, step.key].add(row)
+
+    def _look_at_records(self, held: Held, event: WritesEvent) -> None:
+        own = self._own_writes.get((held.stored.head.id, event.step), set())
+        if own.isdisjoint(event.rows) and self._known_ids.isdisjoint(event.record_ids):
+            return
+        step = held.setting.steps[event.step]
+        # A note's answer has the note's own id, which may equal that of an unrelated record.
+        by_parent = step.kind is not StepKind.NOTE
+        for row, record_id in zip(event.rows, event.record_ids, strict=False):
+            record = Record(held.setting.connection, step.module, record_id)
+            if record_id and row in own:
+                self.records.add(record)
+            if record_id == self.person.value or (by_parent and record in self._known):
+                self._add(held.source, [row])
+
+    def _add(self, source: Source | None, rows: Iterable[int]) -> None:
+        if source is not None and (found := set(rows)):
+            self.rows[source] |= found

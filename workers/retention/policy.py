@@ -1,0 +1,99 @@
+"""An organisation's plan and its legal holds."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from domain import retention
+from domain.errors import BadInput, NotFound
+from domain.ledger.application import Ledger
+from domain.ledger.streams import organisation_stream
+from domain.retention import LegalHoldPlaced, LegalHoldReleased, Plan, Window
+from domain.run import RunRef
+from projections.documents import instant
+from workers.context import Caller, Context
+
+_HOLD_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+@dataclass(frozen=True)
+class LegalHold:
+    name: str
+    # Both None for a hold on the whole organisation. `run_id` is the first run of a held chain.
+    import_id: str | None
+    run_id: str | None
+    placed_by: str
+    placed_at: datetime
+
+
+@dataclass(frozen=True)
+class Policy:
+    # None until one is chosen: everything is kept.
+    plan: Plan | None
+    chosen: Window
+    in_force: Window
+    # When the chosen window comes into force, if it is shorter and has not yet.
+    grace_ends_at: datetime | None
+    legal_holds: list[LegalHold]
+
+
+def retention_of(context: Context, caller: Caller) -> Policy:
+    kept, now = context.ledger.organisation(caller.org).retention, context.ledger.database.now()
+    holds = [
+        LegalHold(hold.name, hold.import_id, _first_run(hold), hold.actor, instant(at))
+        for at, hold in kept.holds.values()
+    ]
+    grace_ends = kept.grace_ends(now)
+    return Policy(
+        kept.plan, kept.chosen, kept.window(now), instant(grace_ends) if grace_ends else None, holds
+    )
+
+
+def choose_plan(context: Context, caller: Caller, plan: str, files_days: int | None = None) -> Policy:
+    chosen = retention.choose(caller.actor, plan, files_days)
+    with context.ledger.appending(organisation_stream(caller.org)) as stream:
+        stream.append(chosen)
+    return retention_of(context, caller)
+
+
+def place_hold(context: Context, caller: Caller, name: str, subject: str | None = None) -> Policy:
+    """`subject` is an import, or any run of a chain. With none, the whole organisation is held."""
+    if not _HOLD_NAME.fullmatch(name):
+        remedy = "Use up to 64 letters, digits, dots, dashes and underscores, such as a case number."
+        raise BadInput("BAD_HOLD_NAME", f"{name[:70]!r} cannot name a legal hold. {remedy}")
+    ledger, stream = context.ledger, _stream_of(subject)
+    # Removals lock the same stream, so the subject is either gone already or safe.
+    with ledger.appending(organisation_stream(caller.org)) as organisation:
+        import_id = _import_of(ledger, caller.org, subject) if subject else None
+        if (stream, name) not in ledger.organisation(caller.org).retention.holds:
+            organisation.append(
+                LegalHoldPlaced(actor=caller.actor, name=name, stream=stream, import_id=import_id)
+            )
+    return retention_of(context, caller)
+
+
+def release_hold(context: Context, caller: Caller, name: str) -> Policy:
+    """Releases all that is held under this name."""
+    ledger = context.ledger
+    with ledger.appending(organisation_stream(caller.org)) as organisation:
+        held = [stream for stream, each in ledger.organisation(caller.org).retention.holds if each == name]
+        if not held:
+            raise NotFound("HOLD_NOT_FOUND", f"There is no legal hold {name[:70]!r}.")
+        for stream in held:
+            organisation.append(LegalHoldReleased(actor=caller.actor, name=name, stream=stream))
+    return retention_of(context, caller)
+
+
+def _stream_of(subject: str | None) -> str | None:
+    return RunRef.parse(subject).chain_id if subject and subject.startswith("run_") else subject or None
+
+
+def _import_of(ledger: Ledger, org: str, subject: str) -> str:
+    if not subject.startswith("run_"):
+        return ledger.import_(org, subject).id
+    with ledger.reading_run(org, subject) as chain:
+        return chain.import_id
+
+
+def _first_run(hold: LegalHoldPlaced) -> str | None:
+    return RunRef(hold.stream, 0).id if hold.stream and hold.stream != hold.import_id else None

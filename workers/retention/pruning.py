@@ -1,0 +1,73 @@
+"""Removing what has outlived the organisation's plan, and what an interrupted upload left."""
+
+from collections import defaultdict
+from math import inf
+
+from sqlalchemy import Select, exists, select
+
+from domain.imports import ImportReady
+from domain.journal import Why
+from domain.ledger import removal
+from domain.ledger.application import Ledger
+from domain.ledger.stored import versions_of
+from domain.ledger.streams import Head, StreamKind
+from domain.ledger.tables import import_index, streams
+from projections.ages import ChainAge, chain_ages
+from workers.context import Caller, Context
+from workers.retention.removing import Removed, Remover
+
+# An upload that is still going appends far more often than this.
+ABANDONED_SECONDS = 3600
+
+
+def prune_all(context: Context) -> None:
+    for (org,) in context.ledger.database.rows(select(streams.c.org).distinct()):
+        prune(context, Caller(org, "retention"))
+
+
+def prune(context: Context, caller: Caller, *, dry_run: bool = False) -> Removed:
+    ledger, now = context.ledger, context.ledger.database.now()
+    remover = Remover(context, caller.org, dry_run=dry_run)
+    window = remover.retention.window(now)
+    history_before, files_before = window.history_before(now), window.files_before(now)
+    if files_before > -inf:
+        chains: dict[str, list[ChainAge]] = defaultdict(list)
+        for age in chain_ages(ledger, caller.org):
+            chains[age.head.owner].append(age)
+        for head, opened_at in _opened_before(ledger, caller.org, files_before):
+            left = [
+                age
+                for age in chains[head.id]
+                if not (age.settled_at < history_before and remover.chain(age, Why.RETENTION))
+            ]
+            seen = [head, *sorted(age.head for age in left)]
+            if not left and opened_at < history_before:
+                remover.import_(head.id, Why.RETENTION, seen)
+            elif _files_are_due(ledger, head, left, files_before):
+                remover.files(head.id, Why.RETENTION, seen)
+    for head in _abandoned(ledger, caller.org, now - ABANDONED_SECONDS):
+        remover.import_(head.id, Why.INCOMPLETE, [head])
+    return remover.finish()
+
+
+def _files_are_due(ledger: Ledger, head: Head, chains: list[ChainAge], before: float) -> bool:
+    unused = all(age.settled_at < before for age in chains)
+    return unused and not removal.files_have_expired(ledger.database, head.id)
+
+
+def _opened_before(ledger: Ledger, org: str, moment: float) -> list[tuple[Head, float]]:
+    opened_at = import_index.c.opened_at
+    query = _imports(org).add_columns(opened_at).where(import_index.c.id == streams.c.id, opened_at < moment)
+    return [(Head(*head), at) for *head, at in ledger.database.rows(query.order_by(opened_at))]
+
+
+def _abandoned(ledger: Ledger, org: str, moment: float) -> list[Head]:
+    unlisted = ~exists().where(import_index.c.id == streams.c.id)
+    query = _imports(org).where(unlisted, streams.c.microseconds < round(moment * 1e6))
+    heads = [Head(*row) for row in ledger.database.rows(query)]
+    # The index only suggests. Nothing is removed for being missing from it.
+    return [head for head in heads if not versions_of(ledger.database, head.id, ImportReady.topic)]
+
+
+def _imports(org: str) -> Select[*tuple[object, ...]]:
+    return select(streams).where(streams.c.org == org, streams.c.kind == StreamKind.IMPORT.value)

@@ -1,0 +1,139 @@
+"""Removing history and files on request, and the account that every removal gives of itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from math import inf
+
+from domain.errors import BadInput, Conflict, NotFound
+from domain.journal import Removal, Why
+from domain.ledger import removal
+from domain.ledger.streams import Head
+from domain.run import RunRef
+from projections.ages import ChainAge, chain_ages
+from projections.periods import Period
+from workers.context import Caller, Context
+from workers.retention.finishing import finish_removals
+
+
+@dataclass(frozen=True)
+class Item:
+    what: Removal
+    import_id: str
+    # A chain's runs.
+    runs: list[str]
+    # Why it stays.
+    because: str | None = None
+
+
+@dataclass
+class Removed:
+    dry_run: bool
+    removed: list[Item] = field(default_factory=list)
+    kept: list[Item] = field(default_factory=list)
+    # Removals that the worker, or `prune`, has still to finish.
+    unfinished: int = 0
+
+
+class Remover:
+    """Removes each thing that it is given, unless it may not; or, in a dry run, says what it would."""
+
+    def __init__(self, context: Context, org: str, *, dry_run: bool) -> None:
+        self._ledger, self._org = context.ledger, org
+        self.retention = self._ledger.organisation(org).retention
+        self.account = Removed(dry_run)
+
+    def chain(self, age: ChainAge, why: Why) -> bool:
+        runs = [RunRef(age.head.id, number).id for number in range(age.runs)]
+        remove = partial(removal.remove_chain, self._ledger, age.head, why)
+        return self._try(Item(Removal.CHAIN, age.head.owner, runs), age.head.id, remove)
+
+    def import_(self, import_id: str, why: Why, seen: list[Head] | None = None) -> bool:
+        ages = chain_ages(self._ledger, self._org, import_id) if seen is None else []
+        runs = [RunRef(age.head.id, number).id for age in ages for number in range(age.runs)]
+        remove = partial(removal.remove_import, self._ledger, self._org, import_id, why, seen)
+        return self._try(Item(Removal.IMPORT, import_id, runs), None, remove)
+
+    def files(self, import_id: str, why: Why, seen: list[Head] | None = None) -> bool:
+        remove = partial(removal.expire_files, self._ledger, self._org, import_id, why, seen)
+        return self._try(Item(Removal.FILES, import_id, []), None, remove)
+
+    def finish(self) -> Removed:
+        if not self.account.dry_run:
+            self.account.unfinished = finish_removals(self._ledger, self._org)
+        return self.account
+
+    def _try(self, item: Item, chain_id: str | None, remove: Callable[[], None]) -> bool:
+        try:
+            removal.require_removable(self._ledger.database, self.retention, item.import_id, chain_id)
+            if not self.account.dry_run:
+                remove()
+        except Conflict as refusal:
+            self.account.kept.append(Item(item.what, item.import_id, item.runs, refusal.message))
+            return False
+        except NotFound:
+            # Another process got there first.
+            return True
+        self.account.removed.append(item)
+        return True
+
+
+def delete_import(context: Context, caller: Caller, import_id: str, *, dry_run: bool = False) -> Removed:
+    remover = _remover_of(context, caller, import_id, dry_run)
+    remover.import_(import_id, Why.REQUEST)
+    return remover.finish()
+
+
+def expire_files(context: Context, caller: Caller, import_id: str, *, dry_run: bool = False) -> Removed:
+    remover = _remover_of(context, caller, import_id, dry_run)
+    if not removal.files_have_expired(context.ledger.database, import_id):
+        remover.files(import_id, Why.REQUEST)
+    return remover.finish()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clearing:
+    """One of: all but each import's latest chain; before a date or instant; or within a period."""
+
+    import_id: str | None = None
+    all_but_latest: bool = False
+    before: str | None = None
+    period: str | None = None
+    since: str | None = None
+    until: str | None = None
+    time_zone: str | None = None
+
+    def bounds(self, now: float) -> tuple[float, float]:
+        if [self.all_but_latest, bool(self.before), bool(self.period or self.since or self.until)].count(
+            True
+        ) != 1:
+            message = "Say what to clear, in one way: all but the latest, before a date, or within a period."
+            raise BadInput("BAD_CLEARING", message)
+        if self.before:
+            return -inf, Period(since=self.before, time_zone=self.time_zone).bounds(now)[0]
+        return Period(name=self.period, since=self.since, until=self.until, time_zone=self.time_zone).bounds(
+            now
+        )
+
+
+def clear_history(context: Context, caller: Caller, clearing: Clearing, *, dry_run: bool = False) -> Removed:
+    """A chain goes whole, so only if all its runs were queued within the bounds."""
+    ledger = context.ledger
+    start, end = clearing.bounds(ledger.database.now())
+    if clearing.import_id:
+        ledger.import_(caller.org, clearing.import_id)
+    remover = Remover(context, caller.org, dry_run=dry_run)
+    ages = chain_ages(ledger, caller.org, clearing.import_id)
+    latest = {age.head.owner: age for age in ages} if clearing.all_but_latest else {}
+    for age in ages:
+        if start <= age.first_queued_at and age.last_queued_at < end and age != latest.get(age.head.owner):
+            remover.chain(age, Why.REQUEST)
+    return remover.finish()
+
+
+def _remover_of(context: Context, caller: Caller, import_id: str, dry_run: bool) -> Remover:
+    """Asked for by name, what may not be removed is a refusal."""
+    context.ledger.import_(caller.org, import_id)
+    remover = Remover(context, caller.org, dry_run=dry_run)
+    removal.require_removable(context.ledger.database, remover.retention, import_id)
+    return remover
