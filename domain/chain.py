@@ -15,11 +15,13 @@ from domain.events import (
     RunEvent,
     RunKind,
     RunQueued,
+    Witness,
     WritesAnswered,
     WritesAttempted,
     WritesDecided,
     WritesEvent,
 )
+from domain.exchange import Operation
 from domain.outcomes import AS_INHERITED, OPEN, UNDECIDED, WRITTEN, Outcome
 from domain.rows import FileRows, Writes
 from domain.run import AUTOMATIC, Run, RunRef
@@ -51,6 +53,9 @@ class Chain:
         # Every step that any run has had, so that one dropped and put back is not written twice.
         self.writes: dict[str, Writes] = {}
         self.open_attempts: dict[int, OpenAttempt] = {}
+        # By module and record: the deadline of an update that was found by reading the record back.
+        # The record may have held those values already, and then the request itself can still land.
+        self.echoes: dict[tuple[str, str], float] = {}
         self.commands: set[str] = set()
         # Each distinct code and field that has been remarked on.
         self.causes: list[tuple[str, str]] = [("", "")]
@@ -176,6 +181,9 @@ class Chain:
             self._answer_late(writes, event, version)
             return
         self._record(writes, event, version)
+        if event.witness is Witness.LOOKUP and attempt.event.operation is Operation.UPDATE:
+            for record_id in filter(None, event.record_ids):
+                self.echoes[writes.step.module, record_id] = attempt.event.deadline
         attempt.candidates |= event.candidates
         attempt.rows.difference_update(event.rows)
         if Outcome.UNANSWERED.letter in event.outcomes:
