@@ -22,6 +22,8 @@ class Evidence:
     found: dict[Doubt, str] = field(default_factory=dict)
     # For each of the others, the records that could be it. With none, only time can still bring it.
     candidates: dict[Doubt, list[str]] = field(default_factory=dict)
+    # Records that are no candidates, because a row will find them by its match rule.
+    matches: list[str] = field(default_factory=list)
 
 
 def weigh(module: Module, doubts: Sequence[Doubt], unaccounted: Mapping[str, Values | None]) -> Evidence:
@@ -41,7 +43,10 @@ def weigh(module: Module, doubts: Sequence[Doubt], unaccounted: Mapping[str, Val
     for match_by in {doubt.match_by for doubt in missing if doubt.match_by}:
         keys = {_key(module, doubt.values, match_by) for doubt in missing if doubt.match_by == match_by}
         blank_free = {key for key in keys if None not in key}
-        pool = {i: values for i, values in pool.items() if _key(module, values, match_by) not in blank_free}
+        matches = [i for i, values in pool.items() if _key(module, values, match_by) in blank_free]
+        evidence.matches += matches
+        for record_id in matches:
+            del pool[record_id]
     # Automation can rewrite values, so any record left could be any write that has no stamp.
     anything = [*pool, *unreadable]
     evidence.candidates = {doubt: unreadable if doubt.stamp else anything for doubt in missing}

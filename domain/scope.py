@@ -1,12 +1,15 @@
 """Which rows a run takes, and which of their writes. Each answer is a mask: 1 or 0 by row number."""
 
+from itertools import compress, count
+
 from domain.chain import Chain
 from domain.errors import BadInput
 from domain.events import Ending, RunKind, Scope
 from domain.outcomes import FAILURES, OPEN, UNDECIDED, WRITTEN, Aside, Outcome
 from domain.results import both, either, rows_with
 from domain.rows import FileRows, Writes
-from domain.run import Run
+from domain.run import AUTOMATIC, Run
+from domain.steps import StepKind
 
 _NOT_TAKEN = frozenset(Outcome) - WRITTEN - OPEN
 
@@ -31,6 +34,19 @@ def writes_to_do(run: Run, writes: Writes, rows: bytes) -> bytes:
         earlier = bytes(map(run.pinned_at.__gt__, writes.versions))
         undecided = either([undecided, both(earlier, rows_with(writes.outcomes, _NOT_TAKEN))], len(rows))
     return both(rows, undecided)
+
+
+def first_failure(chain: Chain) -> tuple[str, int] | None:
+    """The step and row of a record that has failed since a person last asked for a run."""
+    since = max(run.pinned_at for run in chain.runs if run.queued.trigger != AUTOMATIC)
+    failures = (
+        (key, row)
+        for key, writes in chain.writes.items()
+        if writes.step.kind is not StepKind.SUBFORM
+        for row in compress(count(), rows_with(writes.outcomes, FAILURES))
+        if writes.versions[row] > since
+    )
+    return next(failures, None)
 
 
 def with_outcome(file: FileRows, outcomes: frozenset[Outcome]) -> bytes:

@@ -12,17 +12,19 @@ from domain.exchange import Operation
 from domain.ledger import lifecycle
 from domain.ledger.reporting import reporting
 from domain.ledger.streams import new_id
-from domain.outcomes import Outcome
+from domain.outcomes import WRITTEN, Outcome
 from domain.run import RunRef
 from workers.connections import open_target
 from workers.context import Caller, Context
 from workers.pipeline.answers import SUCCESS
+from workers.reporting.closing import cancel_if_waiting
 from workers.targets.base import TargetError
 
 
 def cancel(context: Context, caller: Caller, run_id: str) -> None:
     with context.ledger.reading_run(caller.org, run_id):
         pass
+    cancel_if_waiting(context.ledger, RunRef.parse(run_id), caller.actor)
     lifecycle.cancel(context.ledger, RunRef.parse(run_id), caller.actor)
 
 
@@ -44,7 +46,9 @@ def resolve(
         chain_id = chain.id
     with context.ledger.reading(chain_id) as chain:
         attempt = _in_doubt(chain, file, row, step)
-        connection, module = chain.newest.queued.connection, chain.writes[attempt.event.step].step.module
+        queued, module = chain.newest.queued, chain.writes[attempt.event.step].step.module
+        # With no setup, a connection is only an outside runner's name for what it writes through.
+        connection = queued.connection if queued.target else None
         listed = attempt.candidates.get(row, [])
     if record_id and connection and attempt.event.operation is Operation.CREATE and record_id not in listed:
         _require_record(context, caller.org, connection, module, record_id)
@@ -88,7 +92,10 @@ def _one_write(chain: Chain, attempt: OpenAttempt, row: int, record_id: str | No
     if record_id is not None and not (record_id and is_record_id(record_id)):
         raise BadInput("BAD_RECORD_ID", f"{record_id!r} is not a record id.")
     if event.operation in (Operation.CREATE, Operation.NOTE):
-        if record_id in ids.distinct():
+        # In some CRMs a note's id can equal a record's, and a note that is not made has its parent's here.
+        outcomes, creates = chain.writes[event.step].outcomes, event.operation is Operation.CREATE
+        holders = (other for other in range(len(outcomes)) if ids[other] == record_id)
+        if record_id in ids.distinct() and (creates or any(outcomes[other] in WRITTEN for other in holders)):
             raise Conflict("RECORD_ACCOUNTED_FOR", f"Record {record_id} belongs to another row of this run.")
     elif record_id not in (None, ids[row]):
         raise BadInput("WRONG_RECORD", f"Row {row} was a change to record {ids[row]}, not to {record_id}.")

@@ -17,7 +17,7 @@ from domain.steps import StepKind
 from projections.lens import Lens
 from projections.results_file import results_file
 from projections.run import run_document
-from tests.simulation.model import TIDIED, Model
+from tests.simulation.model import Model
 from tests.simulation.world import SETTINGS
 from workers.context import Caller
 
@@ -125,8 +125,9 @@ class Auditor:
         if self._crm.kind == "csv":
             writes, records = self._as_records(writes)
         self._check_nothing_twice(writes, records)
-        if against_model and not self._was_disturbed():
-            self._check_as_if_one_by_one(writes, records)
+        model = Model(self._scenario)
+        if against_model and not (self._was_disturbed() or model.depends_on_timing):
+            self._check_as_if_one_by_one(model, writes, records)
             self._world.fired["compared with the model"] += 1
         self._check_results_files()
         self._check_settlements()
@@ -144,8 +145,7 @@ class Auditor:
                 return
         assert not strays, f"Promise 2: no row accounts for {[(key, records[key]) for key in strays]}"
 
-    def _check_as_if_one_by_one(self, writes, records):
-        model = Model(self._scenario)
+    def _check_as_if_one_by_one(self, model, writes, records):
         ours, expected = ({key: o for key, (o, _) in each.items()} for each in (writes, model.writes))
         differences = {key: (ours[key], expected[key]) for key in expected if ours[key] != expected[key]}
         assert not differences, f"Promise 4: outcomes differ, as (ours, the model's): {differences}"
@@ -220,7 +220,8 @@ class Auditor:
             return number == 0 or chain.runs[number].queued.trigger == "automatic"
 
     def _was_disturbed(self):
-        return self._world.meddled or self._rewritten_creates_may_match()
+        compares = self._scenario.automation and any(step.leave_unchanged for step in self._scenario.steps)
+        return self._world.meddled or compares or self._rewritten_creates_may_match()
 
     def _rewritten_creates_may_match(self):
         matches = any(step.match for step in self._scenario.steps)
@@ -249,8 +250,7 @@ class Auditor:
         }
         known |= {*self._crm.existing, *self._world.of_others}
         for key, held in self._crm.records().items():
-            untidied = {name: value and value.removesuffix(TIDIED) for name, value in held.items()}
-            if key[0] == module and key not in known and untidied == values:
+            if key[0] == module and key not in known and held == values:
                 return key[1]
         return None
 

@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass, field
 
 from api.sandbox import make_sandbox
-from tests.simulation.model import tidied
 from tests.simulation.scenarios import CITIES, CRMS, FORBIDDEN, POINTERS
 
 _OWN_FIELDS = ("code", "city", "badge")
+_TIDIED = " (tidied)"
 # Only ever given with a mock transport.
 _NOWHERE = "http://sandbox.test"
 
@@ -110,10 +110,10 @@ class Crm:
         return module, record_id
 
     def values_of(self, module, record):
-        """A record as the target holds it, or as it was sent, in the scenario's terms."""
+        """A record as it is held, or was sent, in the scenario's terms and before automation."""
         pointers = [name for name in [POINTERS.get(module)] if name in self.dialect.pointers]
         held = {name: record.get(self.field(module, name)) for name in ("name", *_OWN_FIELDS, *pointers)}
-        return {name: value for name, value in held.items() if value}
+        return {name: value.removesuffix(_TIDIED) for name, value in held.items() if value}
 
     def records(self):
         """By module and id, deleted and converted ones too."""
@@ -195,4 +195,4 @@ def _source(step, name):
 
 
 def _tidy(record):
-    return {f"sim_{name}": value for name, value in tidied({"city": record.get("sim_city")}).items()}
+    return {"sim_city": record["sim_city"] + _TIDIED} if record.get("sim_city") in CITIES else {}

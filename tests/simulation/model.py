@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from tests.simulation.scenarios import FORBIDDEN, POINTERS, UNMAPPED
 
 LINE_ITEMS = "Deals/Line_Items"
-TIDIED = " (tidied)"
 _LEFT_ALONE = ("failed", "skipped", "held_back", "already_sent")
 
 
@@ -23,11 +22,6 @@ class Ends(Exception):
     """A write's outcome, reached early."""
 
 
-def tidied(values):
-    city = values.get("city")
-    return {"city": city.removesuffix(TIDIED) + TIDIED} if city and city != FORBIDDEN else {}
-
-
 class Model:
     def __init__(self, scenario):
         self._scenario = scenario
@@ -35,6 +29,9 @@ class Model:
         # By step and row: the outcome, and the record.
         self.writes = {}
         self._sent = {}
+        # Two new records that came to share a value only later were made in no particular order.
+        self.depends_on_timing = False
+        self._as_created = {}
         rows = [(file, number, row) for file in scenario.files for number, row in file.numbered]
         for file, number, row in rows:
             for step in file.steps:
@@ -99,6 +96,9 @@ class Model:
             return {}
         found = self._find("company", {step.lookup.by: sought})
         choice = "first" if len(found) == 1 else step.lookup.several if found else step.lookup.none
+        if choice == "first" and len(found) > 1 and found[0] in self._as_created:
+            at_first = {_caseless(self._as_created[record].get(step.lookup.by)) for record in found}
+            self.depends_on_timing |= at_first != {sought.lower()}
         if choice == "skip":
             raise Ends("skipped")
         return {POINTERS[step.module]: found[0]} if choice == "first" else {} if choice == "blank" else None
@@ -114,6 +114,7 @@ class Model:
         record = Record(step.module, {})
         self._save(record, step.defaults | {name: value for name, value in values.items() if value})
         self.records.append(record)
+        self._as_created[record] = record.values
         return "created", record
 
     def _update(self, record, values):
@@ -129,7 +130,7 @@ class Model:
         forbidden = scenario.has_rule and after.get("city") == FORBIDDEN
         if scenario.target != "csv" and (rivals or forbidden or "name" not in after):
             raise Ends("failed")
-        record.values = after | (tidied(after) if scenario.automation else {})
+        record.values = after
 
     def _note(self, step, number, row):
         outcome, parent = self.writes[step.name, number]

@@ -1,4 +1,4 @@
-"""Rowledger's surroundings, on one thread: time, the database, the network and processes, each with faults."""
+"""Rowledger's surroundings, on one thread: time, the database, the network and processes, with faults."""
 
 import sqlite3
 import threading

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from domain.chain import Chain
+from domain.envelope import Entry
 from domain.errors import NotFound
 from domain.fields import Values
 from domain.outcomes import Outcome
@@ -21,6 +23,7 @@ def unaccounted(
 ) -> dict[str, Values | None]:
     """Those that the attempt at this stream version could have made. None for one that cannot be read."""
     rest: dict[str, Values | None] = {}
+    [entry] = session.ledger.entries_at(session.chain_id, [attempt])
     while some := {record.id: record for record in islice(records, _RECORDS_AT_A_TIME)}:
         seen = marks.search(session.ledger, Scope.records(session.queued.org), some)
         by_chain: dict[str, list[tuple[str, marks.Sighting]]] = {}
@@ -28,14 +31,14 @@ def unaccounted(
             for sighting in sightings:
                 by_chain.setdefault(sighting.chain_id, []).append((record_id, sighting))
         for chain_id, sighted in by_chain.items():
-            for record_id in _known_to(session, chain_id, step, sighted, attempt):
+            for record_id in _known_to(session, chain_id, step, sighted, entry):
                 some.pop(record_id, None)
         rest |= {record.id: None if record.unreadable else record.values for record in some.values()}
     return rest
 
 
 def _known_to(
-    session: Session, chain_id: str, step: Step, sighted: list[tuple[str, marks.Sighting]], attempt: int
+    session: Session, chain_id: str, step: Step, sighted: list[tuple[str, marks.Sighting]], attempt: Entry
 ) -> list[str]:
     try:
         with session.ledger.reading(chain_id) as chain:
@@ -44,15 +47,29 @@ def _known_to(
                 return []
             return [
                 record_id
-                for record_id, sighting in sighted
-                if (writes := chain.writes[sighting.step]).step.module == step.module
-                and (writes.step.kind is StepKind.NOTE) == (step.kind is StepKind.NOTE)
-                # A record that this chain only met afterwards may still be the one that the attempt made.
-                and (
-                    chain_id != session.chain_id
-                    or sighting.version < attempt
-                    or (writes.outcomes[sighting.row] in _MADE and writes.ids[sighting.row] == record_id)
-                )
+                for record_id, seen in sighted
+                if _made(chain, step, record_id, seen) or _met_before(chain, step, seen, attempt)
             ]
     except NotFound:
         return []
+
+
+def _made(chain: Chain, step: Step, record_id: str, seen: marks.Sighting) -> bool:
+    writes = chain.writes[seen.step]
+    made = writes.outcomes[seen.row] in _MADE and writes.ids[seen.row] == record_id
+    return made and _kept_in(writes.step) == _kept_in(step)
+
+
+def _met_before(chain: Chain, step: Step, seen: marks.Sighting, attempt: Entry) -> bool:
+    """A record that was only matched afterwards may still be the one that the attempt made."""
+    # Until a note is made, its id in the ledger is its parent's.
+    if step.kind is StepKind.NOTE or _kept_in(chain.writes[seen.step].step) != step.module:
+        return False
+    if chain.id == attempt.originator_id:
+        return seen.version < attempt.version
+    return chain.newest.ended_at is not None and chain.newest.ended_at <= attempt.at
+
+
+def _kept_in(step: Step) -> str | None:
+    """Notes are kept together, whichever module their parents are in."""
+    return None if step.kind is StepKind.NOTE else step.module

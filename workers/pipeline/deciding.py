@@ -7,7 +7,7 @@ from domain.exchange import Operation
 from domain.faults import Fault, required_empty
 from domain.fields import Values
 from domain.outcomes import FAILURES, Outcome
-from workers.mapping.plan import Match
+from workers.mapping.plan import Match, StepPlan
 from workers.pipeline.packing import story
 from workers.pipeline.writes import Write
 
@@ -75,9 +75,7 @@ class Decider:
 
     def _create(self, write: Write) -> None:
         plan = write.lane.plan
-        values = plan.defaults | {
-            name: value for name, value in _writable(write).items() if value is not None
-        }
+        values = as_new(plan, _writable(write))
         if plan.stamp:
             values[plan.stamp] = f"{self._stamp}-{write.lane.number}-{write.row}"
         _require(write, values, new=True)
@@ -108,6 +106,11 @@ class Decider:
 
 
 _LEFT_ALONE = (Outcome.SKIPPED, Outcome.HELD_BACK, Outcome.ALREADY_SENT, Outcome.NOTHING_TO_WRITE)
+
+
+def as_new(plan: StepPlan, values: Values) -> Values:
+    """What a new record is given."""
+    return plan.defaults | {name: value for name, value in values.items() if value is not None}
 
 
 def look_up(write: Write) -> None:

@@ -8,16 +8,18 @@ from operator import attrgetter
 
 from domain import remarks
 from domain.exchange import Operation
+from domain.faults import Fault
 from domain.outcomes import WRITTEN_NOW, Outcome
 from domain.run import Reason
 from workers.mapping.plan import Sifted, StepPlan
 from workers.pipeline.blocks import Block, read_block
-from workers.pipeline.deciding import Decided, Decider, SentBefore, in_order
+from workers.pipeline.deciding import Decided, Decider, SentBefore, as_new, in_order
 from workers.pipeline.dispatch import Dispatch, Read
 from workers.pipeline.known import Known
 from workers.pipeline.lanes import open_lanes
 from workers.pipeline.order import Order
 from workers.pipeline.pace import Stop
+from workers.pipeline.readers import Gate, Readers
 from workers.pipeline.session import Session
 from workers.pipeline.work import Work
 from workers.pipeline.writes import Glance, Lane, Write
@@ -43,6 +45,7 @@ class Flow:
         """`final` says that no unanswered write can still be cleared up, so rows behind one are blocked."""
         self._session, self._batches, self._work = session, dispatch.batches, work
         self._known, self._sent_before, self._final = known, sent_before, final
+        self._dispatch = dispatch
         self._lanes = open_lanes(session, steps, known)
         self._written = {lane.known for lane in self._lanes}
         self._dry = session.rehearsal is not None
@@ -50,7 +53,7 @@ class Flow:
         self._decider = Decider(session.chain_id, sent_before, dry=self._dry)
         self._chunks: Iterator[Sifted] | None = work.chunks([step.step.key for step in steps])
         self._blocks: deque[Block] = deque()
-        self._order = Order()
+        self._order, self._readers = Order(), Readers()
         self._in_hand = 0
         self._prints_in_doubt: dict[int, int] = {}
 
@@ -128,9 +131,9 @@ class Flow:
         glances = write.glances.values() if write.glances else ()
         for glance in glances:
             watched = glance.known in self._written
-            self._order.admit(
-                glance, [(glance.known.module.name, (glance.by,), glance.key)] if watched else ()
-            )
+            self._order.admit(glance, [glance.sought] if watched else ())
+            if watched and not self._dry:
+                self._readers.add(glance, write)
         self._order.admit(write, self._touched_by(write), (*write.upstream, *glances))
 
     def _touched_by(self, write: Write) -> list[Hashable]:
@@ -145,6 +148,8 @@ class Flow:
         if write.sent_key:
             keys.append((lane.key, write.sent_key))
         keys += known.touched_by(write.values, filter(None, record_ids))
+        if lane.plan.defaults:
+            keys += known.touched_by(as_new(lane.plan, write.values), ())
         return keys
 
     def _take_turns(self) -> None:
@@ -155,6 +160,8 @@ class Flow:
                 turn.found = in_order(turn.known.find((turn.by,), turn.key))
                 turn.outcome = Outcome.MATCHED
                 self._order.finish(turn)
+            elif isinstance(turn, Gate):
+                self._let_through(turn)
             elif isinstance(turn, Write) and session.failed_at and turn.row > session.failed_at:
                 session.stop = session.stop or Stop(Reason.FIRST_FAILURE, f"Row {session.failed_at} failed.")
             elif isinstance(turn, Write):
@@ -177,18 +184,37 @@ class Flow:
             write.outcome, write.fault = decided.outcome, decided.fault
         else:
             if self._session.rehearsal is None:
-                self._batches.add([write])
+                self._send(write)
                 return
             write.outcome = self._session.rehearsal.judge(write)
-        if write.outcome is not Outcome.BLOCKED or self._final:
+        self._finish_unsent(write)
+
+    def _send(self, write: Write) -> None:
+        if self._work.echoes and write.operation is Operation.UPDATE:
+            self._session.pace.pause_until(self._work.echo_ends(write.lane.plan, write.record_id))
+        if self._readers and not write.lane.adds_notes and (ahead := self._readers.ahead_of(write)):
+            self._order.admit(Gate(write=write), (), ahead)
+        else:
+            self._batches.add([write])
+
+    def _let_through(self, gate: Gate) -> None:
+        write = gate.write
+        if gate.blocker:
+            write.blocker = gate.blocker
+            write.outcome, write.fault = Outcome.BLOCKED, _why_blocked(write)
+            self._finish_unsent(write)
+        else:
+            self._batches.add([write])
+
+    def _finish_unsent(self, write: Write) -> None:
+        if write.outcome is not Outcome.BLOCKED or (self._final and not self._dispatch.in_doubt):
             self._session.scribe.decided(write)
         self._finish(write)
 
     @staticmethod
     def _require_unblocked(write: Write) -> None:
         if write.blocker:
-            own_row = write.blocker == write.row
-            raise Decided(Outcome.BLOCKED, None if own_row else remarks.blocked_by(write.blocker))
+            raise Decided(Outcome.BLOCKED, _why_blocked(write))
 
     def _finish(self, write: Write) -> None:
         lane, outcome = write.lane, write.outcome
@@ -204,7 +230,13 @@ class Flow:
             self._session.failed_at = self._session.failed_at or write.row
         if write.refused and isinstance(write.next, Write):
             write.next.after_refusal = write
+        if self._readers and not write.blocker:
+            self._readers.remove(write)
         self._order.finish(write)
+
+
+def _why_blocked(write: Write) -> Fault | None:
+    return None if write.blocker == write.row else remarks.blocked_by(write.blocker)
 
 
 def next_search(session: Session, modules: dict[str, Known], *, full: bool) -> Read | None:

@@ -13,7 +13,7 @@ from domain.events import Witness, WritesAnswered
 from domain.evidence import Doubt, weigh
 from domain.exchange import Operation
 from domain.faults import Fault
-from domain.fields import Module
+from domain.fields import Module, Values
 from domain.outcomes import Outcome
 from workers.mapping.plan import StepPlan
 from workers.pipeline.accounted import unaccounted
@@ -49,10 +49,7 @@ class Inquiry:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._plans = {plan.step.key: plan for file in session.plan.files for plan in file.steps}
-        settings = session.context.settings
-        self._landing = session.target.limits.landing_seconds
-        if settings.landing_seconds is not None:
-            self._landing = settings.landing_seconds
+        self._landing = session.landing_seconds
         # Attempts looked at after their landing windows. Looking again would tell nothing new.
         self._closed: set[int] = set()
 
@@ -153,21 +150,26 @@ class Inquiry:
             for case in cases
         }
         evidence = weigh(module, list(doubts), pool)
+        # Planning a row again cannot match a record that has since been deleted or converted.
+        if gone := set(evidence.matches) - self._held(module, evidence.matches, []).keys():
+            evidence = weigh(module, list(doubts), pool | dict.fromkeys(sorted(gone)))
         for doubt, case in doubts.items():
             case.found, case.candidates = evidence.found.get(doubt), evidence.candidates.get(doubt)
 
     def _read_back(self, cases: list[_Case]) -> None:
-        target, module = self._session.target, cases[0].plan.module
-        select, most = (
-            sorted({name for case in cases for name in case.values}),
-            target.limits.values_per_search,
-        )
-        for start in range(0, len(cases), most):
-            some = cases[start : start + most]
-            held = {r.id: r.values for r in target.search(module, "id", [c.target_id for c in some], select)}
-            for case in some:
-                written = case.target_id in held and module.holds(held[case.target_id], case.values)
-                case.found, case.candidates = case.target_id if written else None, []
+        module, select = cases[0].plan.module, sorted({name for case in cases for name in case.values})
+        held = self._held(module, [case.target_id for case in cases], select)
+        for case in cases:
+            written = case.target_id in held and module.holds(held[case.target_id], case.values)
+            case.found, case.candidates = case.target_id if written else None, []
+
+    def _held(self, module: Module, record_ids: list[str], select: list[str]) -> dict[str, Values]:
+        target, most = self._session.target, self._session.target.limits.values_per_search
+        return {
+            record.id: record.values
+            for start in range(0, len(record_ids), most)
+            for record in target.search(module, "id", record_ids[start : start + most], select)
+        }
 
     def _read_back_subforms(self, cases: list[_Case]) -> None:
         target, plan = self._session.target, cases[0].plan

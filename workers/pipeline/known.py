@@ -69,6 +69,14 @@ class Known:
                     touched.append((module, probe, key))
         return touched
 
+    def changed_by(self, values: Values, record_id: str) -> list[Hashable]:
+        """The searches that will gain or lose a record when these values are written."""
+        before = self.records.get(record_id, {})
+        moves = ((probe, self.key(probe, before), self.key(probe, before | values)) for probe in self._ids)
+        return [
+            (self.module.name, probe, key) for probe, *keys in moves if keys[0] != keys[1] for key in keys
+        ]
+
     def want(self, probe: Probe, sought: Iterable[Values]) -> tuple[str, set[object]]:
         """Ask for the records that these could match. Gives what to hand to `has_answered`."""
         name = self._most_selective(probe)

@@ -24,6 +24,11 @@ def open_lanes(session: Session, steps: list[StepPlan], known: dict[str, Known])
         if plan.step.kind in (StepKind.RECORD, StepKind.FILL):
             _watch_own_module(lane)
         lanes.append(lane)
+    # A later pass may take the oldest of several records, so those are made in file order.
+    for plan in (plan for file in session.plan.files for plan in file.steps):
+        for lookup in plan.lookups.values():
+            if lookup.several == "first" and lookup.module.name in known:
+                known[lookup.module.name].watch((lookup.by,))
     return lanes
 
 

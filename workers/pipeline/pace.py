@@ -39,6 +39,9 @@ class Pace:
     def at_once(self) -> int:
         return 0 if self.pause else self._at_once
 
+    def pause_until(self, moment: float) -> None:
+        self._paused_until = max(self._paused_until, moment)
+
     def went_well(self, *, write: bool) -> None:
         self._troubled_since.pop(write, None)
         if not self._troubled_since:
@@ -65,5 +68,5 @@ class Pace:
         elif not self.pause:
             self._paused_until = now + min(_FIRST_PAUSE * 2 ** min(self._pauses, 16), _LONGEST_PAUSE)
             self._pauses += 1
-        self._paused_until = max(self._paused_until, now + (error.retry_after or 0))
+        self.pause_until(now + (error.retry_after or 0))
         return None

@@ -7,6 +7,7 @@ a crash are the same thing, and neither can repeat a write.
 from collections.abc import Iterator
 
 from domain.run import Reason
+from domain.scope import first_failure
 from domain.steps import StepKind
 from workers.mapping.plan import Plan, StepPlan
 from workers.pipeline.dispatch import Dispatch, Feed
@@ -42,7 +43,7 @@ class Passes:
         tables = [table.chunks for table in session.tables]
         intent = Intent(session.queued, session.chain_id, session.plan, tables, self.chosen)
         refuse_repeats_since(session.ledger, intent)
-        self._sent_before = sent_before(session.ledger, intent)
+        self._intent = intent
         for file, steps in _phases(session.plan):
             self._see_through(file, steps)
         if session.limited:
@@ -70,13 +71,21 @@ class Passes:
         session.scribe.overtaken = False
         with session.ledger.reading(session.chain_id) as chain:
             work = Work(session, chain, file, self.chosen[file])
-        if work.is_done([step.step.key for step in steps]):
+            failure = first_failure(chain) if session.plan.stop_at_first_failure else None
+        keys = [step.step.key for step in steps]
+        if work.is_done(keys):
             return False
+        if failure:
+            step, session.failed_at = failure
+            if step not in keys:
+                raise Stop(Reason.FIRST_FAILURE, f"Row {session.failed_at} failed.")
         dispatch, known = Dispatch(session), self._rehearsed if session.rehearsal else {}
         if steps[0].subform:
             feed: Feed = SubformFlow(session, dispatch, steps[0], work, known, final=final)
         else:
-            feed = Flow(session, dispatch, steps, work, known, self._sent_before, final=final)
+            # Read afresh, since a write that was found by asking counts as sent too.
+            sent = sent_before(session.ledger, self._intent) if any(s.skips_sent for s in steps) else {}
+            feed = Flow(session, dispatch, steps, work, known, sent, final=final)
         dispatch.run(feed)
         return dispatch.in_doubt or session.scribe.overtaken
 

@@ -10,7 +10,7 @@ from msgspec import structs
 from domain.attached import Details, Sent
 from domain.chain import Chain
 from domain.errors import Unavailable
-from domain.events import WritesAnswered, WritesAttempted, WritesDecided
+from domain.events import Witness, WritesAnswered, WritesAttempted, WritesDecided
 from domain.ledger.holds import Hold
 from domain.ledger.reporting import Report, reporting
 from domain.ledger.streams import new_id
@@ -20,7 +20,7 @@ from workers.context import Context
 from workers.pipeline.packing import Draft, Spread, remarks_of, words_of
 from workers.pipeline.rehearsal import is_pretend
 from workers.pipeline.writes import Lane, Write
-from workers.targets.base import Usage
+from workers.targets.base import Target, Usage
 
 T = TypeVar("T")
 
@@ -41,10 +41,11 @@ def patiently(context: Context, act: Callable[[], T]) -> T:
 
 
 class Scribe:
-    def __init__(self, context: Context, hold: Hold, usage: Usage) -> None:
+    def __init__(self, context: Context, hold: Hold, target: Target) -> None:
         self._context = context
         self._chain_id, self.run = hold.run
-        self._usage, self._reported = usage, Usage()
+        self._usage, self._reported = target.usage, Usage()
+        self._others_repeat = target.limits.repeats_safely
         self._drafts: list[Draft] = []
         self._decided: dict[tuple[Lane, bool], list[Write]] = defaultdict(list)
         self.waiting_rows = 0
@@ -100,6 +101,8 @@ class Scribe:
         event = draft.event
         if not isinstance(event, WritesAnswered) and (self.overtaken or not self.running):
             return
+        if isinstance(event, WritesAnswered) and self._is_out_of_date(event):
+            return
         if isinstance(event, WritesAttempted):
             if self.cancelled:
                 return
@@ -109,6 +112,11 @@ class Scribe:
             report.add(event, draft.details, draft.payload)
         except AlreadyWritten:
             self.overtaken = True
+
+    def _is_out_of_date(self, answer: WritesAnswered) -> bool:
+        """Once the run has ended, another may have repeated a request that this runner saw turned away."""
+        ours = answer.witness is not Witness.LOOKUP and Outcome.CREATED.letter not in answer.outcomes
+        return self._others_repeat and not self.running and ours
 
     def _notice(self, chain: Chain) -> None:
         run = chain.runs[self.run]
@@ -133,4 +141,8 @@ class Scribe:
             remarks=remarks_of(faults),
         )
         details = Details(words=words_of(faults), keys=spread.keys())
+        if spread.writes[0].lane.plan.skips_sent:
+            # A row whose values an earlier row has just written counts as sent, under its own key.
+            sent_keys = [write.sent_key * (write.outcome is Outcome.UPDATED) for write in spread.writes]
+            details = structs.replace(details, prints=[w.print for w in spread.writes], sent_keys=sent_keys)
         return Draft(event, details, Sent(spread.records_json) if rehearsed else None)

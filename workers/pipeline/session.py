@@ -49,8 +49,10 @@ class Session:
         limits = target.limits
         self.batch_size = min(plan.batch_size or limits.records_per_write, limits.records_per_write)
         self.at_once = min(plan.concurrency or limits.requests_at_once, limits.requests_at_once)
+        landing = context.settings.landing_seconds
+        self.landing_seconds = limits.landing_seconds if landing is None else landing
         self.pace = Pace(self.clock, self.at_once, context.settings.outage_seconds)
-        self.scribe = Scribe(context, lease.hold, target.usage)
+        self.scribe = Scribe(context, lease.hold, target)
         self.rehearsal = Rehearsal() if queued.kind is RunKind.DRY_RUN else None
         # The row that failed, when the setup says to stop at the first failure.
         self.failed_at: int | None = None

@@ -10,7 +10,7 @@ from domain.results import either, rows_with
 from domain.scope import writes_to_do
 from domain.sheet import Chunk
 from domain.steps import StepKind
-from workers.mapping.plan import Sifted
+from workers.mapping.plan import Sifted, StepPlan
 from workers.pipeline.known import Key, Known
 from workers.pipeline.session import Session
 
@@ -24,6 +24,14 @@ class Work:
         self.writes = {writes.step.key: writes.copy() for writes in chain.files[file].steps}
         self.to_do = {key: writes_to_do(chain.newest, writes, chosen) for key, writes in self.writes.items()}
         self.unmade = cache(self._unmade)
+        self.echoes = dict(chain.echoes)
+
+    def echo_ends(self, plan: StepPlan, record_id: str) -> float:
+        """When, on our own clock, an earlier update can no longer land on top of a new one."""
+        session, deadline = self._session, self.echoes.get((plan.module.name, record_id))
+        if deadline is None:
+            return 0
+        return deadline + session.landing_seconds - session.ledger.database.now() + session.clock.now()
 
     def is_all_to_do(self, step: str, rows: list[int]) -> bool:
         return 0 not in pick(self.to_do[step], rows)

@@ -1,5 +1,6 @@
 """A step's lane, and the writes and lookups that travel along it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -80,6 +81,11 @@ class Glance(Turn, eq=False):
     value: Value
     key: Key | None
     found: list[str] = []
+
+    @property
+    def sought(self) -> Hashable:
+        """As `Known` names the searches that a write touches."""
+        return self.known.module.name, (self.by,), self.key
 
 
 class Write(Turn, eq=False):

@@ -74,6 +74,9 @@ class Remote(ABC):
             return reply
         if answer.status == 413:
             return refused_whole(batch, answer, Fault("TOO_LARGE", f"{self.wire.name} finds this too large."))
+        if answer.status in (400, 409) and len(batch.records) > 1 and answer.json() is None:
+            # It cannot be told whether one record is to blame, so the others get their own chance.
+            return refused_whole(batch, answer, Fault("REFUSED", f"{self.wire.name} refused the request."))
         # A 408 may come from a gateway that gave up waiting for a write which then went through.
         if 400 <= answer.status < 500 and answer.status != 408:
             raise self.trouble(answer)

@@ -1,0 +1,130 @@
+"""Corner cases that few seeds reach, each in its smallest form."""
+
+import pytest
+from msgspec import structs
+
+from api.bootstrap import open_context
+from tests.simulation.world import SETTINGS, SimulatedClock
+from tests.support.imports import LEADS, Bench, people
+
+MATCHED = LEADS.replace("    fields", "    match: Email\n    fields")
+
+
+@pytest.fixture
+def bench(tmp_path):
+    settings = structs.replace(SETTINGS, home=str(tmp_path), hold_seconds=1000)
+    context = open_context(settings, operator=True, clock=SimulatedClock())
+    yield Bench(context, mints_per_ten_minutes=1000)
+    context.ledger.database.close()
+
+
+def surnames(bench):
+    return [lead["Last_Name"] for lead in bench.crm.records("Leads", hidden=True)]
+
+
+def after_each_write(bench, act):
+    answer = bench.crm.answer
+
+    def answer_then_act(call):
+        response = answer(call)
+        if call.route.kind == "insert":
+            act()
+        return response
+
+    bench.crm.answer = answer_then_act
+
+
+def test_a_later_row_matches_a_value_that_came_from_a_default(bench):
+    setup = MATCHED.replace("Email: Email", "Email: {column: Email, default: a@example.test}")
+
+    bench.run(setup, [["Surname", "Email"], ["Surname 1", ""], ["Surname 2", "a@example.test"]])
+
+    assert surnames(bench) == ["Surname 2"]
+
+
+def test_a_write_found_by_asking_counts_as_already_sent(bench):
+    bench.crm.stage("lose_answer")
+
+    run = bench.run(
+        LEADS.replace("    fields", "    skip_sent: Email\n    fields"), people(1) + people(1)[1:]
+    )
+
+    assert (bench.results(run), surnames(bench)) == (["Written", "Unchanged"], ["Surname 1"])
+
+
+def test_an_update_that_changed_nothing_cannot_land_late_on_top_of_the_next(bench):
+    bench.crm.seed("Leads", [{"Last_Name": "Surname 1", "Email": "p1@example.test"}])
+    bench.crm.stage("commit_late", seconds=8)
+
+    bench.run(MATCHED, [*people(1), ["Surname 2", "p1@example.test"]])
+
+    bench.context.clock.sleep(100)
+    assert surnames(bench) == ["Surname 2"]
+
+
+def test_a_write_that_is_planned_again_does_not_look_up_the_records_of_later_steps(bench):
+    setup = """
+    connection: crm
+    modules:
+      - module: Contacts
+        fields:
+          Last_Name: Surname
+          Account_Name: {column: Employer, lookup: {by: Account_Name, none: blank}}
+      - {module: Accounts, fields: {Account_Name: Employer}}
+    """
+    receive = bench.crm.receive
+
+    def lose_the_first_contact(method, target, *rest):
+        with bench.crm.moment():
+            if (method, target) == ("POST", "/crm/v8/Contacts") and not bench.crm.faults:
+                bench.crm.stage("lose_request")
+            return receive(method, target, *rest)
+
+    bench.crm.receive = lose_the_first_contact
+
+    bench.run(setup, [["Surname", "Employer"], ["Surname 1", "Company 1"]])
+
+    assert bench.crm.faults == {"lose_request": 1}
+    assert [contact.get("Account_Name") for contact in bench.crm.records("Contacts")] == [None]
+
+
+def test_a_note_is_found_though_its_id_is_its_parents_too(bench):
+    hubspot = Bench(bench.context, "hubspot")
+    setup = LEADS.replace("Leads", "contacts").replace("Last_Name: Surname, Email", "email")
+    setup += "    notes: [{content: Surname}]"
+    hubspot.crm.stage("lose_answer", nth=2)
+
+    hubspot.run(setup, people(1))
+
+    assert [note["id"] for note in hubspot.crm.records("notes")] == [hubspot.crm.records("contacts")[0]["id"]]
+
+
+def test_a_failure_in_one_file_stops_the_run_before_the_next(bench):
+    modules = "{modules: [{module: Leads, name: %s, fields: {Last_Name: Surname, Email: Email}}]}"
+    setup = f"connection: crm\nstop_at_first_failure: true\nfiles: [{modules % 'a'}, {modules % 'b'}]"
+
+    run = bench.run(setup, [*people(1), ["", "p2@example.test"]], people(1, start=3))
+
+    assert (bench.status(run), surnames(bench)) == (("ended_early", "first_failure"), ["Surname 1"])
+
+
+def test_a_rewritten_lead_that_was_converted_is_not_created_again(bench):
+    bench.crm.add_automation("Leads", {"Last_Name": "Rewritten"}, always=True)
+    bench.crm.stage("lose_answer")
+    after_each_write(bench, lambda: bench.crm.convert_lead(bench.crm.records("Leads")[0]["id"]))
+
+    run = bench.run(MATCHED, people(1))
+
+    assert (bench.results(run), surnames(bench)) == (["No answer"], ["Rewritten"])
+
+
+def test_a_record_that_another_import_has_matched_since_is_still_found(bench):
+    bench.crm.stage("lose_answer")
+    after_each_write(bench, lambda: bench.crm.set_credits(0))
+    stopped = bench.run(LEADS, people(1))
+    bench.crm.set_credits(None)
+    bench.run(MATCHED, people(1))
+
+    resumed = bench.resume(stopped)
+
+    assert (bench.results(resumed), surnames(bench)) == (["Written before"], ["Surname 1"])
