@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from fastapi import Request, UploadFile
-from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from python_multipart.multipart import parse_options_header
 from starlette import datastructures
 from starlette.datastructures import Headers
@@ -144,6 +144,7 @@ def upload_of(part: UploadFile | str) -> Upload:
     return Upload(part.filename or "file", part.file)
 
 
+RowLimit = Annotated[int | None, Field(lt=2**31)]
 # One, or a list; in a form, a part that may be repeated.
 Many = Annotated[list[T], BeforeValidator(_as_list)]
 # In a form, a part that holds JSON.

@@ -39,12 +39,13 @@ class Problem:
 
 
 def answer_errors(app: FastAPI) -> None:
-    for kind in (Refusal, RequestValidationError, HTTPException, DataError, ClientDisconnect, Exception):
+    foreseen = (Refusal, RequestValidationError, HTTPException, DataError, RecursionError, ClientDisconnect)
+    for kind in (*foreseen, Exception):
         app.add_exception_handler(kind, _answer)
 
 
 async def _answer(request: Request, error: Exception) -> Response:
-    status, refusal, headers = _understood(error)
+    status, refusal, headers = understood(error)
     request.scope["problem"] = refusal.code
     if status == HTTPStatus.UNAUTHORIZED:
         headers["WWW-Authenticate"] = "Bearer"
@@ -53,7 +54,7 @@ async def _answer(request: Request, error: Exception) -> Response:
     return Response(_ENCODER.encode(problem_of(refusal, status)), status, headers, PROBLEM)
 
 
-def _understood(error: Exception) -> tuple[int, Refusal, dict[str, str]]:
+def understood(error: Exception) -> tuple[int, Refusal, dict[str, str]]:
     match error:
         case HTTPException(status_code=status):
             code, detail = _FRAMEWORK.get(status, (HTTPStatus(status).name, error.detail))
@@ -68,10 +69,14 @@ def _understood(error: Exception) -> tuple[int, Refusal, dict[str, str]]:
             refusal = _invalid(error)
         case DataError():
             refusal = BadInput("BAD_REQUEST", "The request holds a NUL character or too large a number.")
+        case RecursionError():
+            refusal = Malformed("BAD_BODY", "The body is nested too deeply to be read. Flatten it.")
         case ClientDisconnect():
             refusal = Malformed("BAD_BODY", "The body broke off before its end. Send it again.")
         case _:
-            return 500, Refusal("INTERNAL_ERROR", "Something broke in the server. Its log says where."), {}
+            broken = Refusal("INTERNAL_ERROR", "Something broke in the server. Its log says where.")
+            # uvicorn drops the connection after this, so the client must not use it again.
+            return 500, broken, {"Connection": "close"}
     return status_of(refusal), refusal, {}
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-# How long another process's change may go unseen. This process's own are seen at once.
+# How long a change may go unseen. A request's own, and any that the journal notes, end it sooner.
 FRESH_SECONDS = 0.05
 
 

@@ -21,6 +21,7 @@ from domain.run import RunRef, no_such_run
 
 F = TypeVar("F", bound=Callable[..., Any])
 Handler = Callable[[Request], Awaitable[Response]]
+Shortcut = Callable[[Call], Awaitable[Response]]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,26 @@ def needs(right: Right, *, payloads: bool = False, keep_reply: bool = True) -> C
     return mark
 
 
+def without_a_query(shortcut: Shortcut) -> Callable[[F], F]:
+    """Answer a bare GET with this. Resolving a route's parameters costs more than all the rest of a poll."""
+
+    def mark(endpoint: F) -> F:
+        vars(endpoint)["shortcut"] = shortcut
+        return endpoint
+
+    return mark
+
+
+def takes(shape: type) -> Callable[[F], F]:
+    """A body that the route decodes itself, with msgspec. With `bytes`, it reads the stream itself too."""
+
+    def mark(endpoint: F) -> F:
+        vars(endpoint)["takes"] = shape
+        return endpoint
+
+    return mark
+
+
 def api_router(tag: str) -> APIRouter:
     return APIRouter(route_class=GuardedRoute, tags=[tag])
 
@@ -50,6 +71,8 @@ def api_router(tag: str) -> APIRouter:
 class GuardedRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         self.needs: Needs = vars(endpoint)["needs"]
+        self.takes: type | None = vars(endpoint).get("takes")
+        self._shortcut: Shortcut | None = vars(endpoint).get("shortcut")
         # msgspec encodes replies, so msgspec describes them too: see `openapi`.
         model = options.pop("response_model", None)
         self.document = None if isinstance(model, DefaultPlaceholder) else model
@@ -61,7 +84,10 @@ class GuardedRoute(APIRoute):
     async def _guard(self, handle: Handler, request: Request) -> Response:
         call = request.scope["call"] = await self._admit(request)
         if request.method in ("GET", "HEAD"):
-            return unless_unchanged(request, await handle(request))
+            shortcut = None if request.scope["query_string"] else self._shortcut
+            return unless_unchanged(request, await (shortcut(call) if shortcut else handle(request)))
+        if self.takes is bytes:
+            return await handle(request)
         call.request = decoded = await Decoded.of(request, call.context.settings)
         try:
             if self.body_field:

@@ -24,7 +24,7 @@ class Services:
     def __init__(self, context: Context, wake_worker: Callable[[], None]) -> None:
         self.context = context
         self.recent = Recent()
-        self.waiters = Waiters(context.ledger.database)
+        self.waiters = Waiters(context.ledger.database, self._forget_if_journal)
         self._wake_worker = wake_worker
         self._authenticate = partial(tokens.authenticate, context)
         self._second = 0
@@ -56,9 +56,11 @@ class Services:
             message = f"A token may make {limit:,} requests a second. Slow down, or use `wait`."
             raise TooManyRequests("TOO_MANY_REQUESTS", message, retry_after=1)
 
-    def _hear(self, appended: Appending) -> None:
-        if appended.head.kind == StreamKind.JOURNAL:
+    def _forget_if_journal(self, stream: str) -> None:
+        if stream.startswith(StreamKind.JOURNAL):
             self.recent.forget()
+
+    def _hear(self, appended: Appending) -> None:
         self.waiters.nudge(appended.head.id)
         if any(isinstance(entry.event, RunQueued) for entry in appended.entries):
             self._wake_worker()

@@ -5,7 +5,7 @@ PostgreSQL's notice of one elsewhere, makes it look at once; otherwise it looks 
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from domain.errors import Unavailable
@@ -20,8 +20,9 @@ _RECONNECT_SECONDS = 0.5
 
 
 class Waiters:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, on_move: Callable[[str], None]) -> None:
+        """`on_move` is told of a stream that has moved, before anyone is woken."""
+        self._database, self._on_move = database, on_move
         # By stream: each waiter, and the version that it has seen.
         self._waiting: dict[str, dict[asyncio.Future[bool], int]] = {}
         self._look_now = asyncio.Event()
@@ -47,6 +48,7 @@ class Waiters:
 
     def nudge(self, stream: str) -> None:
         """From any thread."""
+        self._on_move(stream)
         if stream in self._waiting:
             self._loop.call_soon_threadsafe(self._look_now.set)
 
@@ -89,9 +91,10 @@ class Waiters:
         asked = {stream: list(waiters.items()) for stream, waiters in self._waiting.items()}
         versions = await asyncio.to_thread(read_versions, self._database, list(asked))
         for stream, waiters in asked.items():
-            for woken, seen in waiters:
-                if versions.get(stream, 0) != seen:
-                    _wake(woken, True)
+            if behind := [woken for woken, seen in waiters if seen != versions.get(stream, 0)]:
+                self._on_move(stream)
+            for woken in behind:
+                _wake(woken, True)
 
     async def _listen(self) -> None:
         import psycopg

@@ -79,10 +79,9 @@ class Api:
         token = tokens.create(self.context, Caller(org, "tester"), Role(role), **options)
         return self._stack.enter_context(Client(self.url, org, token))
 
-    def connect(self, client, kind="zoho"):
-        client.ok(
-            "POST", "connections", json={"name": "crm", "kind": kind, "settings": {"sandbox": self.crm_url}}
-        )
+    def connect(self, client, kind="zoho", settings=None):
+        settings = {"sandbox": self.crm_url, **(settings or {})}
+        client.ok("POST", "connections", json={"name": "crm", "kind": kind, "settings": settings})
 
 
 @contextmanager
@@ -100,9 +99,10 @@ def running_server(environment, worker=True):
 
 
 @contextmanager
-def running_api(environment, worker=True, kind="zoho", **sandbox_options):
+def running_api(environment, worker=True, kind="zoho", settings=None, connected=True, **sandbox_options):
     with ExitStack() as stack:
         crm_url, crm = stack.enter_context(serving(kind, **sandbox_options))
         api = Api(stack.enter_context(running_server(environment, worker)), crm_url, crm, stack)
-        api.connect(api.admin, kind)
+        if connected:
+            api.connect(api.admin, kind, settings)
         yield api

@@ -40,15 +40,14 @@ def list_runs(
 async def get_journal(call: CallDep, after: int = 0, limit: int = 1000, wait: Wait = 0) -> Response:
     """Settlements, amendments and removals in order. `wait` holds the request until there is one."""
     read = partial(call.services.recent.read, _page, call.ledger, call.org, after, limit)
-    page = await read(False)
+    page = await read()
     if wait and not page.entries:
         moved = await call.moved(journal_stream(call.org).id, after, min(wait, LONGEST_WAIT_SECONDS))
-        page = await read(True) if moved else page
+        page = await read() if moved else page
     return reply(page)
 
 
-def _page(ledger: Ledger, org: str, after: int, limit: int, _woken: bool) -> JournalPage:
-    """`_woken` keeps those who waited from sharing a read that was made before they woke."""
+def _page(ledger: Ledger, org: str, after: int, limit: int) -> JournalPage:
     return journal(ledger, org, after=after, limit=limit)
 
 
