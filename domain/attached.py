@@ -37,6 +37,18 @@ class Message(Struct, frozen=True):
     text: str
 
 
+class Blob(Struct, frozen=True):
+    """UTF-8 text, kept exactly: a webhook's body, or some whole lines of an output file."""
+
+    content: bytes
+
+
+class Lines(Struct, frozen=True):
+    """Lines of a log."""
+
+    rows: list[list[str]]
+
+
 class Pinned(Struct, frozen=True):
     # Without its cell edits.
     setup: str

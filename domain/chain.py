@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from msgspec import structs
+
 from domain.columns import assign
 from domain.envelope import Entry
 from domain.events import (
@@ -19,10 +21,12 @@ from domain.events import (
     WritesAnswered,
     WritesAttempted,
     WritesDecided,
+    WritesDescribed,
     WritesEvent,
 )
 from domain.exchange import Operation
 from domain.outcomes import AS_INHERITED, OPEN, UNDECIDED, WRITTEN, Outcome
+from domain.reported import ReportedEvent, RunExtended
 from domain.rows import FileRows, Writes
 from domain.run import AUTOMATIC, Run, RunRef
 from domain.steps import Step
@@ -85,7 +89,7 @@ class Chain:
     def weight(self) -> int:
         """About how many bytes it holds."""
         writes = sum(len(writes.outcomes) for writes in self.writes.values())
-        return 20_000 + 60 * self.version + 60 * writes
+        return 20_000 + 60 * self.version + 60 * writes + sum(run.tallies.weight for run in self.runs)
 
     def derived(self, name: Hashable, derive: Callable[[], T]) -> T:
         """Work something out once for each state of the fold."""
@@ -108,15 +112,21 @@ class Chain:
         run = self.runs[event.run]
         run.calls += event.calls
         run.credits += event.credits
-        run.write_requests += isinstance(event, WritesAttempted)
-        if not isinstance(event, RowsEvent):
+        run.write_requests += type(event) is WritesAttempted
+        if run.outside and isinstance(event, WritesAttempted):
+            run.tallies.note_attempt(event, entry.version)
+        if isinstance(event, RunExtended):
+            self._extend(run, event)
+        elif isinstance(event, ReportedEvent):
+            run.tallies.evolve(entry)
+        elif not isinstance(event, RowsEvent):
             run.evolve(entry)
         elif event.run <= self.in_view.number:
             self._evolve_rows(event, entry.version)
 
     def _add_run(self, queued: RunQueued, entry: Entry) -> None:
         previous = self.runs[-1] if self.runs else None
-        run = Run(RunRef(self.id, queued.run).id, queued, entry.version, entry.at)
+        run = Run(RunRef(self.id, queued.run).id, queued, queued.steps, entry.version, entry.at)
         self.runs.append(run)
         if previous:
             previous.next_run, run.previous_run = run.id, previous.id
@@ -129,8 +139,24 @@ class Chain:
         for step in queued.steps if previous else ():
             if step.key not in self.writes:
                 self.writes[step.key] = self.files[step.file].added_later(step)
+        self._lay_out(queued)
+
+    def _extend(self, run: Run, event: RunExtended) -> None:
+        """Unannounced steps go last and by key, so that their order is not that of the batches."""
+        queued, declared = run.queued, run.steps_at_start
+        files = [
+            structs.replace(file, spans=[event.spans[number]]) if number in event.spans else file
+            for number, file in enumerate(queued.files)
+        ]
+        later = sorted([*queued.steps[len(declared) :], *event.steps], key=lambda step: step.key)
+        run.queued = structs.replace(queued, files=files, steps=declared + later)
+        if run is self.in_view:
+            self._lay_out(run.queued)
+
+    def _lay_out(self, queued: RunQueued) -> None:
         for rows, file in zip(self.files, queued.files, strict=True):
-            rows.file, rows.steps = file, []
+            rows.take_in(file)
+            rows.steps = []
         for step in queued.steps:
             self._add_step(step)
 
@@ -147,6 +173,10 @@ class Chain:
             case RowsFinished():
                 file = self.files[event.file]
                 self._finish(file, event, version)
+            case WritesDescribed():
+                writes = self.writes[event.step]
+                file = self.files[writes.step.file]
+                writes.fill_ids(event.rows, event.record_ids)
             case WritesEvent():
                 writes = self.writes[event.step]
                 file = self.files[writes.step.file]

@@ -28,6 +28,14 @@ class Runner(StrEnum):
     EXTERNAL = "external"
 
 
+class Job(StrEnum):
+    IMPORT = "import"
+    EXPORT = "export"
+    REPLICATION = "replication"
+    SYNCHRONIZATION = "synchronization"
+    DATA_FLOW = "data_flow"
+
+
 class Ending(StrEnum):
     FINISHED = "finished"
     ENDED_EARLY = "ended_early"
@@ -89,6 +97,8 @@ class RunQueued(RunEvent, frozen=True, kw_only=True):
     files: list[FileRef]
     steps: list[Step]
     scope: Scope = Scope()
+    job: Job = Job.IMPORT
+    test: bool = False
 
 
 @topic("run.started.1")
@@ -107,6 +117,18 @@ class RunLimited(RunEvent, frozen=True, kw_only=True):
 
 @topic("run.cancel_requested.1")
 class CancelRequested(RunEvent, frozen=True, kw_only=True):
+    actor: str
+
+
+@topic("run.wait_began.1")
+class WaitBegan(RunEvent, frozen=True, kw_only=True):
+    """The run waits for another system's report, until this time on the database's clock."""
+
+    until: float
+
+
+@topic("run.wait_stopped.1")
+class WaitStopped(RunEvent, frozen=True, kw_only=True):
     actor: str
 
 
@@ -183,6 +205,16 @@ class WritesAttempted(WritesEvent, frozen=True, kw_only=True):
     deadline: float
     # A time on the CRM's clock that is no later than the request.
     crm_time: float | None = None
+    # An outside runner has reported its answer, and not yet the attempt itself.
+    implied: bool = False
+
+
+@topic("writes.described.1")
+class WritesDescribed(WritesAttempted, frozen=True, kw_only=True):
+    """An attempt that came after its answer. It says what was sent, and changes no outcome."""
+
+    # The stream version of the attempt that the answer implied.
+    attempt: int
 
 
 class OutcomesEvent(WritesEvent, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from enum import IntEnum, StrEnum
 from functools import cache, reduce
 
 from domain.chain import Chain
-from domain.events import Ending, Runner
+from domain.events import Ending
 from domain.outcomes import OPEN, WRITTEN_BEFORE, Aside, Outcome, marking
 from domain.run import Reason, Run
 
@@ -160,15 +160,16 @@ def count_results(chain: Chain) -> dict[Result, int]:
 def status_of(chain: Chain) -> str:
     run = chain.in_view
     if run.ending is None:
-        return "cancelling" if run.cancelled_by else "running" if run.running else "queued"
+        going = "waiting" if run.waiting else "running" if run.running else "queued"
+        return "cancelling" if run.cancelled_by else going
     if run.ending is not Ending.FINISHED:
         return run.ending.value
     troubled = count_results(chain).keys() & (ERRORS | UNFINISHED | {Result.WOULD_BE_REFUSED})
-    return "completed_with_errors" if troubled else "succeeded"
+    return "completed_with_errors" if troubled or run.tallies.troubled else "succeeded"
 
 
 def _said_it_finished(run: Run) -> bool:
-    return run.queued.runner is Runner.EXTERNAL and run.ending is Ending.FINISHED
+    return run.outside and run.ending is Ending.FINISHED
 
 
 def _pair_table(rule: Callable[[int, int], int]) -> bytes:

@@ -38,6 +38,10 @@ class Writes:
         assign(self.causes, rows, array("I", [0]) * len(rows))
         self.ids.assign(rows, ids or [""] * len(rows))
 
+    def fill_ids(self, rows: Sequence[int], ids: Sequence[str]) -> None:
+        if ids:
+            self.ids.assign(rows, [held or new for held, new in zip(self.ids.pick(rows), ids, strict=True)])
+
     def outcomes_of(self, rows: Sequence[int]) -> bytes:
         return bytes(pick(self.outcomes, rows))
 
@@ -73,6 +77,15 @@ class FileRows:
 
     def __contains__(self, row: int) -> bool:
         return 0 < row < len(self.aside) and self.aside[row] != Aside.NOT_A_ROW
+
+    def take_in(self, file: FileRef) -> None:
+        """With no table, the rows are one span, which widens as they are reported."""
+        self.file = file
+        for first, last in file.spans if file.table is None else ():
+            more = last + 1 - len(self)
+            self.aside += bytes([Aside.NOT_A_ROW]) * more
+            self.written_later += bytes(more)
+            self.aside[first:] = self.aside[first:].replace(bytes([Aside.NOT_A_ROW]), bytes([Aside.KEPT]))
 
     def added_later(self, step: Step) -> Writes:
         """A step that a changed setup adds. It applies to rows that are gone over again, and to no others."""

@@ -24,7 +24,7 @@ class AlreadyWritten(Conflict):
 
 
 def require_running(run: Run) -> None:
-    if not run.running:
+    if not run.takes_reports:
         raise HoldLost(run.id)
 
 

@@ -18,7 +18,10 @@ from domain.events import (
     RunQueued,
     RunSettled,
     RunStarted,
+    WaitBegan,
 )
+from domain.steps import Step
+from domain.tallies import Tallies
 
 # The trigger of a run that carries on for one that lost its worker.
 AUTOMATIC = "automatic"
@@ -63,6 +66,10 @@ class Reason(StrEnum):
     CRM_UNAVAILABLE = "crm_unavailable"
     CRM_REFUSED = "crm_refused"
     WOULD_CREATE_AGAIN = "would_create_again"
+    DELIVERY_FAILED = "delivery_failed"
+    RUNNER_FAILED = "runner_failed"
+    WAIT_STOPPED = "wait_stopped"
+    NO_REPORT = "no_report"
     ERROR = "error"
 
     @property
@@ -78,6 +85,8 @@ class Reason(StrEnum):
                 | Reason.FIRST_FAILURE
                 | Reason.CREDITS_USED_UP
                 | Reason.WORKER_STOPPED
+                | Reason.WAIT_STOPPED
+                | Reason.NO_REPORT
             ):
                 return Ending.ENDED_EARLY
             case _:
@@ -87,7 +96,9 @@ class Reason(StrEnum):
 @dataclass
 class Run:
     id: str
+    # With the steps and rows that an outside runner has added since.
     queued: RunQueued
+    steps_at_start: list[Step]
     # The stream version of its RunQueued, whose attachments are what it pinned.
     pinned_at: int
     queued_at: float
@@ -96,6 +107,7 @@ class Run:
     started_at: float | None = None
     limited: RunLimited | None = None
     cancelled_by: str | None = None
+    waits_until: float | None = None
     ended_at: float | None = None
     ended_version: int | None = None
     ending: Ending | None = None
@@ -107,8 +119,9 @@ class Run:
     calls: int = 0
     credits: int = 0
     write_requests: int = 0
-    # Its events that are not about rows, in order.
+    # The turns in its life, in order.
     milestones: list[Entry] = field(default_factory=list)
+    tallies: Tallies = field(default_factory=Tallies)
 
     @property
     def number(self) -> int:
@@ -121,6 +134,24 @@ class Run:
     @property
     def running(self) -> bool:
         return self.started_at is not None and self.ending is None
+
+    @property
+    def outside(self) -> bool:
+        return self.queued.runner is Runner.EXTERNAL
+
+    @property
+    def has_setup(self) -> bool:
+        return self.milestones[0].body.details is not None
+
+    @property
+    def waiting(self) -> bool:
+        return self.running and self.waits_until is not None
+
+    @property
+    def takes_reports(self) -> bool:
+        """An outside runner's close may overtake its last batches, so those count until the run settles."""
+        closed = self.outside and self.ending not in (None, Ending.ABANDONED)
+        return self.running or (closed and not self.settled)
 
     @property
     def awaits_worker(self) -> bool:
@@ -143,6 +174,8 @@ class Run:
                 self.limited = limited
             case CancelRequested(actor=actor):
                 self.cancelled_by = actor
+            case WaitBegan(until=until):
+                self.waits_until = until
             case RunEnded(ending=ending, reason=reason, estimated_credits=estimate):
                 self.ending, self.reason, self.estimated_credits = ending, reason, estimate
                 self.ended_at, self.ended_version = entry.at, entry.version

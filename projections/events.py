@@ -18,12 +18,14 @@ from domain.events import (
     RunEvent,
     RunLimited,
     RunQueued,
+    WaitStopped,
     WritesAnswered,
     WritesAttempted,
     WritesEvent,
 )
 from domain.ledger.application import Ledger, cut_at
 from domain.outcomes import Outcome
+from domain.reported import StepReported
 from domain.run import RunRef
 from projections.documents import instant, require_within
 from projections.error_cells import Words
@@ -38,7 +40,7 @@ class RunEventView:
     position: int
     at: datetime
     # run.queued, run.started, run.limited, run.cancel_requested, run.ended, run.settled, run.amended,
-    # row.sifted, row.decided, row.attempted, row.answered or row.finished.
+    # row.sifted, row.decided, row.attempted, row.answered or row.finished; and those in docs/reporting.md.
     type: str
     run_id: str
     file: int | None = None
@@ -127,7 +129,9 @@ def milestone_view(entry: Entry, event: RunEvent, message: Message | None) -> Ru
             return replace(view, actor=event.actor, operation=event.kind.value, code=event.trigger)
         case RunLimited():
             return replace(view, file=event.file, row=event.row, code=event.reason)
-        case CancelRequested():
+        case StepReported():
+            return replace(view, step=event.outline.key, outcome=event.state.value, field=event.setting)
+        case CancelRequested() | WaitStopped():
             return replace(view, actor=event.actor)
         case RunEnded():
             text = message.text if message else None

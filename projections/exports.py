@@ -1,19 +1,23 @@
 """The files that a run can be exported as, each listed with its number of rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec.structs import astuple
 
 from domain import rules
 from domain.chain import Chain
 from domain.errors import NotFound
 from domain.ledger.application import Ledger
 from domain.outcomes import FAILURES, OPEN, WRITTEN_NOW
+from domain.reported import Figures
 from domain.results import both, results_of, rows_with
+from domain.tallies import StepTally
 from projections import row_exports
-from projections.counts import Counts, ModuleCounts, counts_of, label_of
+from projections.counts import label_of
 from projections.documents import Download, encode
 from projections.events import entries_of
 from projections.exchanges import exchanged
@@ -24,6 +28,7 @@ from projections.lens import Lens, viewing
 from projections.replay import log
 from projections.results_file import JSONL
 from projections.spreadsheets import CSV, as_csv
+from projections.step_counts import step_tallies
 
 _TEXT = "text/plain; charset=utf-8"
 
@@ -55,7 +60,7 @@ def list_exports(ledger: Ledger, org: str, run_id: str, lens: Lens) -> Exports:
     with viewing(ledger, org, run_id, lens) as chain:
         kept, bounds = Kept(ledger, chain.in_view, lens.payloads), (0, chain.version, chain.position)
         of_rows = [offer.info for offer in _of_rows(chain)]
-        steps, requests = len(counts_of(chain).by_module), chain.in_view.write_requests
+        steps, requests = len(step_tallies(chain)), chain.in_view.write_requests
     lines = kept.remember(("log lines", bounds), lambda: sum(1 for _ in entries_of(kept, *bounds)))
     others = [
         ExportInfo("step-statistics", "Step statistics", steps, needs_payloads=False),
@@ -73,7 +78,7 @@ def export(ledger: Ledger, org: str, run_id: str, name: str, lens: Lens) -> Down
         )
     with viewing(ledger, org, run_id, lens) as chain:
         if name == "step-statistics":
-            return Download(f"{run_id}-{name}.csv", CSV, _step_statistics(counts_of(chain)))
+            return Download(f"{run_id}-{name}.csv", CSV, _step_statistics(step_tallies(chain)))
         kept = Kept(ledger, chain.in_view, lens.payloads)
         if name == "requests":
             kept.require_payloads()
@@ -103,7 +108,7 @@ def _of_rows(chain: Chain) -> Iterator[_OfRows]:
         info = ExportInfo(f"preview-records{suffix}", f"Preview records{of_file}", previewed)
         yield _OfRows(info, file, row_exports.preview_records)
         for place, writes in enumerate(rows.steps):
-            label, name = label_of(writes.step), _file_name(writes.step.key)
+            label, name = label_of(writes.step), safe_name(writes.step.key)
             written = rows_with(writes.outcomes, WRITTEN_NOW)
             info = ExportInfo(f"success-{name}", f"{label}: written", written.count(1))
             yield _OfRows(info, file, partial(row_exports.successes, step=place, mask=written))
@@ -112,18 +117,20 @@ def _of_rows(chain: Chain) -> Iterator[_OfRows]:
             yield _OfRows(info, file, partial(row_exports.failed_rows, step=place, mask=failed))
 
 
-def _file_name(key: str) -> str:
+def safe_name(key: str) -> str:
     """Safe in a path, a URL and a header, and different for different keys."""
     return "".join(
         c if c.isascii() and (c.isalnum() or c == "_") else "-" if c == "/" else f"~{ord(c):x}~" for c in key
     )
 
 
-def _step_statistics(counts: Counts) -> Iterator[bytes]:
-    names = [field.name for field in fields(ModuleCounts)]
-    columns = [[str(getattr(module, name)) for module in counts.by_module.values()] for name in names]
-    header = ["Step", *(name.replace("_", " ").capitalize() for name in names)]
-    return as_csv(header, [[list(counts.by_module), *columns]])
+def _step_statistics(steps: list[StepTally]) -> Iterator[bytes]:
+    names = Figures.__struct_fields__
+    header = ["Step", "Kind", "State", *(name.replace("_", " ").capitalize() for name in names)]
+    described = [
+        (step.outline.key, step.outline.kind or "", step.state, *astuple(step.figures)) for step in steps
+    ]
+    return as_csv(header, [[list(map(str, column)) for column in zip(*described, strict=True)]])
 
 
 def _lines(lines: Iterator[bytes]) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from domain.attached import Details, Sent
 from domain.envelope import Entry
-from domain.events import WritesAnswered, WritesAttempted
+from domain.events import WritesAnswered, WritesAttempted, WritesDescribed
 from domain.exchange import Operation, Response
 from domain.ledger.application import Ledger
 from domain.outcomes import OPEN, Outcome
@@ -109,6 +109,12 @@ def inspect_row(
 def _detail(kept: Kept, picked: Picked, step: PickedStep, entries: dict[int, Entry]) -> StepDetail:
     row, outcome, last = picked.rows[0], Outcome(step.outcomes[0]), entries.get(step.versions[0])
     origin = entries.get(origin_of(last)) if last and is_about(last, step.step.key) else None
+    attempt = origin.version if origin else None
+    # An attempt that came after its answer says what was sent.
+    later = (
+        e for e in entries.values() if isinstance(e.event, WritesDescribed) and e.event.attempt == attempt
+    )
+    origin = next(later, origin)
     place = (origin and place_of(origin, row)) or 0
     versions = [origin.version] if origin else []
     sent = next(iter(kept.payloads(versions, Sent).values()), None)
@@ -117,7 +123,7 @@ def _detail(kept: Kept, picked: Picked, step: PickedStep, entries: dict[int, Ent
     answers = {
         version: event
         for version, entry in entries.items()
-        if isinstance(event := entry.event, WritesAnswered) and event.attempt in versions
+        if isinstance(event := entry.event, WritesAnswered) and event.attempt == attempt
     }
     named = [event.candidates[row] for event in answers.values() if row in event.candidates]
     return StepDetail(
@@ -131,7 +137,7 @@ def _detail(kept: Kept, picked: Picked, step: PickedStep, entries: dict[int, Ent
         match_values=None if kept.hidden else {name: values[place] for name, values in keys.items()},
         payload=next(iter(sent.records[place:]), None) if sent else None,
         request=_request(origin, sent),
-        answer=_answer(kept, list(answers), place),
+        answer=_answer(kept, answers, row),
         code=code or None,
         field=field or None,
         error=" ".join(words for _, _, words in Explainer(kept).remarks(picked, step)) or None,
@@ -147,6 +153,7 @@ def _request(origin: Entry | None, sent: Sent | None) -> RowRequest | None:
     return RowRequest(origin.version, origin.event.operation, method, url)
 
 
-def _answer(kept: Kept, answers: list[int], place: int) -> RowAnswer | None:
-    responses = list(kept.payloads(answers, Response).values())
-    return RowAnswer(responses[-1].status, answer_to(responses[-1], place)) if responses else None
+def _answer(kept: Kept, answers: dict[int, WritesAnswered], row: int) -> RowAnswer | None:
+    for version, response in reversed(kept.payloads(answers, Response).items()):
+        return RowAnswer(response.status, answer_to(response, answers[version].rows.index(row)))
+    return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from domain.attached import Details
-from domain.events import WritesAttempted, WritesEvent
+from domain.events import WritesAttempted, WritesDescribed, WritesEvent
 from domain.outcomes import FAILURES, OPEN, Outcome
 from domain.own_columns import set_apart
 from domain.results import rows_with
@@ -41,8 +41,14 @@ def failed_rows(kept: Kept, state: FileState, mask: bytes, step: int | None = No
 def successes(kept: Kept, state: FileState, mask: bytes, step: int) -> Iterator[bytes]:
     """Each record's id, and a column for each field that was sent."""
     key = state.steps[step].step.key
-    attempts = (entry.event for entry in entries_of(kept, 0, state.version, 2**62))
-    sent = [event.fields for event in attempts if isinstance(event, WritesAttempted) and event.step == key]
+    sent, described = [], {}
+    for entry in entries_of(kept, 0, state.version, 2**62):
+        if isinstance(event := entry.event, WritesAttempted) and event.step == key:
+            sent.append(event.fields)
+            # An attempt that came after its answer holds the values.
+            described.update(
+                dict.fromkeys(event.rows if isinstance(event, WritesDescribed) else (), entry.version)
+            )
     fields, added = (
         list(dict.fromkeys(name for names in sent for name in names)),
         ["Row", "Outcome", "Record ID"],
@@ -50,8 +56,10 @@ def successes(kept: Kept, state: FileState, mask: bytes, step: int) -> Iterator[
 
     def blocks() -> Iterator[Block]:
         for rows, picked in _picked(state, step, mask):
-            values = sent_values(kept, picked.step.key, dict(zip(rows, picked.versions, strict=True)))
-            columns = [[_cell(values.get(row, {}).get(name)) for row in rows] for name in fields]
+            values = sent_values(
+                kept, key, dict(zip(rows, map(described.get, rows, picked.versions), strict=True))
+            )
+            columns = [[as_cell(values.get(row, {}).get(name)) for row in rows] for name in fields]
             yield [
                 list(map(str, rows)),
                 [Outcome(code).word for code in picked.outcomes],
@@ -76,8 +84,8 @@ def preview_records(kept: Kept, state: FileState) -> Iterator[bytes]:
                     [PREVIEWED[Outcome(code)] for code in picked.outcomes],
                     [writes.step.module] * len(rows),
                     picked.ids,
-                    [_cell(values.get(row)) for row in rows],
-                    [_cell(criteria.get(row)) for row in rows],
+                    [as_cell(values.get(row)) for row in rows],
+                    [as_cell(criteria.get(row)) for row in rows],
                 ]
 
     return as_csv(["Row", "Step", "Operation", "Module", "Record ID", "Values", "Criteria"], blocks())
@@ -107,5 +115,5 @@ def _criteria(kept: Kept, picked: PickedStep) -> dict[int, dict[str, str]]:
     }
 
 
-def _cell(value: object) -> str:
+def as_cell(value: object) -> str:
     return "" if value is None else value if isinstance(value, str) else encode(value).decode()

@@ -9,7 +9,7 @@ from cachetools import TTLCache, cached
 
 from domain.attached import Attached, Message
 from domain.chain import Chain
-from domain.events import RunKind, Runner
+from domain.events import Job, RunKind, Runner
 from domain.ledger.application import Ledger
 from domain.outcomes import Outcome
 from domain.results import UNFINISHED, Result, count_results, status_of
@@ -18,6 +18,7 @@ from projections.counts import ChainSummary, Counts, counts_of, outcome_counts, 
 from projections.documents import counted, encode, instant
 from projections.kept import FileInfo, Kept
 from projections.lens import Lens, position_of, viewing
+from projections.step_counts import totals_of
 
 _LARGE_ROWS = 100_000
 
@@ -37,6 +38,8 @@ class RunSummary:
     next_run: str | None
     started_by: str
     trigger: str
+    job: Job
+    test: bool
     runner: Runner
     cancelled_by: str | None
     queued_at: datetime
@@ -54,6 +57,10 @@ class RunSummary:
     api_credits: int
     # A dry run's estimate for the real one.
     estimated_credits: int | None
+    rows_pulled: int
+    # None if the run's expression for it broke.
+    success_rows: int | None
+    error_rows: int | None
     counts: Counts
 
 
@@ -70,7 +77,7 @@ class RunDocument(RunSummary):
     # Of the chain's last event that this takes in: as `as_of`, it gives the same document again.
     position: int
     progress: Progress
-    # Between its end and its settlement.
+    # While it is `waiting`, and between its end and its settlement.
     waiting_for: str | None
     chain: ChainSummary
 
@@ -126,6 +133,8 @@ def summarise(chain: Chain) -> RunSummary:
         next_run=run.next_run,
         started_by=queued.actor,
         trigger=queued.trigger,
+        job=queued.job,
+        test=queued.test,
         runner=queued.runner,
         cancelled_by=run.cancelled_by,
         queued_at=instant(run.queued_at),
@@ -136,11 +145,12 @@ def summarise(chain: Chain) -> RunSummary:
         connection=queued.connection,
         crm=queued.target,
         modules=list(dict.fromkeys(step.module for step in queued.steps)),
-        files=len(queued.files),
+        files=sum(file.table is not None for file in queued.files),
         setup_version=queued.setup_version,
         api_calls=run.calls,
         api_credits=run.credits,
         estimated_credits=run.estimated_credits,
+        **vars(totals_of(chain)),
         counts=counts_of(chain),
     )
 
@@ -148,7 +158,7 @@ def summarise(chain: Chain) -> RunSummary:
 def _large_and_going(run: Run) -> bool:
     """An outside runner is left out: it must see its own reports at once."""
     last_rows = (file.spans[-1][1] for file in run.queued.files if file.spans)
-    return run.running and run.queued.runner is not Runner.EXTERNAL and sum(last_rows) >= _LARGE_ROWS
+    return run.running and not run.outside and sum(last_rows) >= _LARGE_ROWS
 
 
 @cached(
@@ -197,11 +207,13 @@ def _progress(chain: Chain) -> Progress:
 
 def _waiting_for(chain: Chain) -> str | None:
     run = chain.in_view
+    if run.waiting and run.waits_until:
+        return f"Another system's report, until {instant(run.waits_until):%Y-%m-%d %H:%M:%S}Z."
     if run.ending is None or run.settled:
         return None
     if sent := _writes(chain, Outcome.SENT):
         return f"The answers to {counted(sent, 'write')}."
-    if unanswered := _writes(chain, Outcome.UNANSWERED):
+    if not run.outside and (unanswered := _writes(chain, Outcome.UNANSWERED)):
         return f"The CRM to show what became of {counted(unanswered, 'unanswered write')}."
     return "Its runner's last report."
 

@@ -16,12 +16,26 @@ from domain.events import (
     RunLimited,
     RunQueued,
     RunStarted,
+    WaitBegan,
+    WaitStopped,
     Witness,
     WritesAnswered,
     WritesAttempted,
+    WritesDescribed,
 )
 from domain.exchange import Operation
 from domain.outcomes import Aside, Outcome
+from domain.reported import (
+    LogWritten,
+    OutputDelivered,
+    OutputExpired,
+    OutputKept,
+    ReportedEvent,
+    RunCounted,
+    RunDeclared,
+    RunExtended,
+    StepReported,
+)
 from projections.documents import counted
 
 _SPANS_NAMED = 5
@@ -60,6 +74,8 @@ def in_words(name: str) -> str:
 
 def sentence(event: Event, version: int) -> str:
     match event:
+        case WritesDescribed():
+            return f"The runner said what request {event.attempt} had sent for {_rows(event.rows)}."
         case WritesAttempted():
             sent = f"Request {version} sent {_rows(event.rows)} for {event.step}, {_SENDING[event.operation]}"
             return f"{sent}, with {', '.join(event.fields)}." if event.fields else f"{sent}."
@@ -72,7 +88,33 @@ def sentence(event: Event, version: int) -> str:
             return f"{_ASIDE[event.aside]}: {_rows(event.rows)}{_of_file(event.file)}."
         case RowsFinished():
             return f"A later run found nothing missing in {_rows(event.rows)}{_of_file(event.file)}."
+        case ReportedEvent():
+            return _reported(event)
     return _milestone(event)
+
+
+def _reported(event: ReportedEvent) -> str:
+    match event:
+        case RunDeclared():
+            steps, logs = counted(len(event.steps), "step"), counted(len(event.logs), "log")
+            return f"The runner declared {steps} and {logs}."
+        case RunExtended():
+            news = [step.key for step in event.steps] + [f"rows {a}–{b}" for a, b in event.spans.values()]
+            return f"The run took in {', '.join(news)}."
+        case StepReported():
+            return f"Step {event.outline.key}: {in_words(event.state)}."
+        case RunCounted():
+            added = event.counters | ({"API calls": event.calls} if event.calls else {})
+            return f"Counted {', '.join(f'{name} {count:+,}' for name, count in added.items()) or 'credits'}."
+        case LogWritten():
+            return f"Wrote {counted(event.lines, 'line')} to the log {event.log}."
+        case OutputKept():
+            return f"Wrote the output {event.name}, of {counted(event.rows, 'row')}."
+        case OutputDelivered():
+            return f"Delivered {event.name}."
+        case OutputExpired():
+            return f"The copy of {event.name} expired."
+    return "Stored part of an output."
 
 
 def _milestone(event: Event) -> str:
@@ -89,6 +131,10 @@ def _milestone(event: Event) -> str:
             return f"The {in_words(event.reason)} lets it go as far as row {event.row}{_of_file(event.file)}."
         case CancelRequested():
             return f"{event.actor} asked to cancel it."
+        case WaitBegan():
+            return "The run began to wait for another system's report."
+        case WaitStopped():
+            return f"{event.actor} stopped the wait."
         case RunEnded():
             how = "finished" if event.ending is Ending.FINISHED else f"stopped ({in_words(event.ending)})"
             return f"The run {how}: {in_words(event.reason)}." if event.reason else f"The run {how}."

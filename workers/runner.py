@@ -1,11 +1,11 @@
 """Taking a held run as far as it can go: through its rows, to its end, and to settlement."""
 
 import logging
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 
 from domain.errors import Refusal, Unavailable
-from domain.events import Runner
 from domain.ledger import holds, lifecycle
 from domain.ledger.holds import Hold
 from domain.ledger.warnings import clear_warnings
@@ -20,14 +20,19 @@ from workers.pipeline.passes import Passes
 from workers.pipeline.scribe import patiently
 from workers.pipeline.session import Interruption, Session
 from workers.preparing import kept_tables, prepare_as_pinned
+from workers.reporting.closing import attend_outside
+from workers.targets.base import Delivers
 
 log = logging.getLogger(__name__)
 
 
 def attend(context: Context, hold: Hold, interruption: Interruption) -> None:
     """For a run claimed from the queue. One that is not new has lost its runner, or is waiting to settle."""
+    run = _read(context, hold)
+    if run.outside:
+        attend_outside(context, hold)
+        return
     with Lease(context, hold) as lease:
-        run = _read(context, hold)
         if run.awaits_worker:
             if start(context, hold):
                 carry_out(context, lease, interruption, patient=False)
@@ -55,7 +60,9 @@ def carry_out(context: Context, lease: Lease, interruption: Interruption, *, pat
         return
     with closing(session.target):
         inquiry = Inquiry(session)
-        stop = _go_through_rows(session, inquiry)
+        stop = _stop_of(session, lambda: Passes(session, inquiry).carry_out())
+        if isinstance(session.target, Delivers) and not session.rehearsal:
+            stop = _stop_of(session, partial(_deliver, session, session.target)) or stop
         rehearsal = session.rehearsal
         _end(
             context, hold, stop, rehearsal.credits(session.target, session.batch_size) if rehearsal else None
@@ -63,9 +70,16 @@ def carry_out(context: Context, lease: Lease, interruption: Interruption, *, pat
         _wait_and_settle(session, inquiry, patient=patient)
 
 
-def _go_through_rows(session: Session, inquiry: Inquiry) -> Stop | None:
+def _deliver(session: Session, target: Delivers) -> None:
+    # Imported here because only a file target needs the views that it brings.
+    from workers.reporting.delivery import deliver
+
+    deliver(session, target)
+
+
+def _stop_of(session: Session, work: Callable[[], None]) -> Stop | None:
     try:
-        Passes(session, inquiry).carry_out()
+        work()
     except Stop as stop:
         return stop
     except Unavailable:
@@ -84,7 +98,7 @@ def _settle_for_another(context: Context, lease: Lease, interruption: Interrupti
     with context.ledger.reading(lease.hold.run.chain_id) as chain:
         run = chain.runs[lease.hold.run.number]
         in_doubt = any(attempt.event.run == run.number for attempt in chain.open_attempts.values())
-    if not in_doubt or run.queued.runner is Runner.EXTERNAL:
+    if not in_doubt:
         _settle(context, lease.hold)
         return
     session = _open_session(context, lease, interruption)

@@ -44,7 +44,9 @@ def import_held(run_id: str) -> Conflict:
     return Conflict("IMPORT_HELD", message, run=run_id)
 
 
-def claim(database: Database, seconds: float, run_id: str | None = None) -> Hold | None:
+def claim(
+    database: Database, seconds: float, run_id: str | None = None, token: str | None = None
+) -> Hold | None:
     """Take a run that is due: this one, or else the oldest of the organisation with the fewest going."""
     due = select(holds).where(holds.c.due_at <= database.now())
     if run_id:
@@ -59,7 +61,7 @@ def claim(database: Database, seconds: float, run_id: str | None = None) -> Hold
         found = database.row(due.with_for_update(skip_locked=True, of=holds))
         if found is None:
             return None
-        hold = Hold(found.org, found.run_id, secrets.token_urlsafe(24))
+        hold = Hold(found.org, found.run_id, token or secrets.token_urlsafe(24))
         claiming = update(holds).where(holds.c.run_id == hold.run_id, holds.c.chain_id == found.chain_id)
         database.change(claiming.values(token=hold.token, due_at=database.now() + seconds))
         return hold

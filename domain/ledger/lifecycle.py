@@ -12,7 +12,7 @@ from domain.ledger.appending import ChainChange
 from domain.ledger.application import Ledger
 from domain.ledger.holds import Hold
 from domain.ledger.streams import Head, StreamKind, new_id
-from domain.run import AUTOMATIC, Reason, RunRef
+from domain.run import AUTOMATIC, Reason, Run, RunRef
 
 
 def queue_first(ledger: Ledger, queued: RunQueued, details: object, payload: object) -> RunRef:
@@ -115,11 +115,17 @@ def settle_now(ledger: Ledger, change: ChainChange, spent: tuple[int, int] = (0,
 
 
 def _queue_automatic_resume(ledger: Ledger, change: ChainChange) -> None:
-    run, head = change.chain.newest, change.head
+    run = change.chain.newest
     kind = RunKind.RETRY if run.queued.kind is RunKind.RETRY else RunKind.RESUME
     queued = structs.replace(run.queued, run=run.number + 1, kind=kind, trigger=AUTOMATIC)
+    _queue(ledger, change, queued, *pinned_by(ledger, run))
+
+
+def pinned_by(ledger: Ledger, run: Run) -> tuple[object, object]:
+    """The details and payload of its RunQueued, for another run to pin as they are."""
+    owner, chain_id = run.queued.import_id, RunRef.parse(run.id).chain_id
     details, payload = (
-        dict(ledger.attachments.packed(head.owner, head.id, attached, [run.pinned_at])).get(run.pinned_at)
+        dict(ledger.attachments.packed(owner, chain_id, attached, [run.pinned_at])).get(run.pinned_at)
         for attached in (Attached.DETAILS, Attached.PAYLOAD)
     )
-    _queue(ledger, change, queued, details, payload)
+    return details, payload

@@ -5,8 +5,9 @@ from typing import Any
 
 from eventsourcing.persistence import JSONTranscoder, Mapper, StoredEvent
 
-from domain import events, imports, journal, organisation  # noqa: F401  (they register their topics)
+from domain import events, imports, journal, organisation, reported  # noqa: F401  (they register their topics)
 from domain.envelope import FORMAT, Entry, read_body
+from domain.erasure import events as erasure  # noqa: F401
 from domain.errors import Conflict
 from domain.ledger.compression import compress, decompress
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from domain import rules
 from domain.attached import Details
 from domain.envelope import Entry
-from domain.events import RowsEvent, RunAmended, WritesAnswered, WritesEvent
+from domain.events import RowsEvent, RunAmended, WritesAnswered, WritesDescribed, WritesEvent
 from domain.journal import AmendmentNoted
 from domain.ledger import journal
 from domain.ledger.appending import ChainChange
@@ -24,7 +24,7 @@ class Report:
         # An answer is a fact, and is recorded however late. All else is fenced by the run's end.
         if not isinstance(event, WritesAnswered):
             rules.require_running(self.chain.runs[event.run])
-            if isinstance(event, WritesEvent):
+            if isinstance(event, WritesEvent) and not isinstance(event, WritesDescribed):
                 rules.require_unwritten(self.chain, event.step, event.rows)
         return self.change.append(event, details=None if details == Details() else details, payload=payload)
 

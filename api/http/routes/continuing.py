@@ -5,21 +5,21 @@ from functools import partial
 from typing import Literal
 
 from fastapi import Response, UploadFile
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
-from api.http.bodies import Body, Many, Nested, SetupText, upload_of
+from api.http.bodies import Body, Many, Nested, RowLimit, SetupText, upload_of
 from api.http.calls import RUN, Call, CallDep, WhichFile
 from api.http.replies import reply
-from api.http.routes.runs import accepted, place_of
+from api.http.routes.runs import accepted, opened, place_of
 from api.http.routing import api_router, needs
 from domain.access import Right
 from domain.errors import BadInput
 from domain.events import RunKind
 from projections.kept import NOT_ALLOWED
-from projections.run import RunDocument
 from workers.continuing import Changes, Continuation, Preview, plan_next
 from workers.fixing import AppliedFix, apply_offered_fix, with_fixes
 from workers.intake import Upload
+from workers.reporting.opening import StartedRun, plan_continuation
 from workers.starting import RunOptions
 
 router = api_router("continuing")
@@ -27,15 +27,15 @@ router = api_router("continuing")
 
 class NextRun(Body):
     setup: SetupText | None = None
-    limit: int | None = None
+    limit: RowLimit = None
     again: bool = False
-    runner: Literal["worker"] = "worker"
+    runner: Literal["worker", "external"] = "worker"
 
 
 class Retry(NextRun):
     """Rows, edits and a corrected file are for the file that `?file=` names."""
 
-    row: Many[int] = Field(default_factory=list, description="Retry these rows alone.")
+    row: Many[int] = Field(default_factory=list, validation_alias=AliasChoices("row", "rows"))
     edits: Nested[dict[int, dict[str, str]]] = Field(default_factory=dict, description="By row and column.")
     file: Many[UploadFile] = Field(
         default_factory=list, description="The original or its results, corrected."
@@ -47,17 +47,21 @@ class FixValue(Body):
     value: str | None = None
 
 
-@router.post(RUN + "/resume", status_code=202, response_model=RunDocument)
+@router.post(RUN + "/resume", status_code=202, response_model=StartedRun)
 @needs(Right.OPERATE)
 def resume_run(call: CallDep, run_id: str, body: NextRun) -> Response:
     """Queue a run of the rows that this one did not reach."""
+    if body.runner == "external":
+        return _outside(call, run_id, RunKind.RESUME, body)
     return _queue(call, _plan(call, run_id, RunKind.RESUME, body, Changes(setup=body.setup)))
 
 
-@router.post(RUN + "/retry", status_code=202, response_model=RunDocument)
+@router.post(RUN + "/retry", status_code=202, response_model=StartedRun)
 @needs(Right.OPERATE)
 def retry_run(call: CallDep, run_id: str, body: Retry, file: WhichFile = None) -> Response:
     """Queue a run of the failed rows, or of `row`. With `again`, a row skipped as sent is sent again."""
+    if body.runner == "external":
+        return _outside(call, run_id, RunKind.RETRY, body)
     return _queue(call, _plan(call, run_id, RunKind.RETRY, body, _changes(call, run_id, body, file)))
 
 
@@ -84,6 +88,14 @@ def _plan(call: Call, run_id: str, kind: RunKind, body: NextRun, changes: Change
         call.grant.require_payloads()
     options = RunOptions(limit=body.limit, again=body.again)
     return plan_next(call.context, call.caller, run_id, kind, changes, options)
+
+
+def _outside(call: Call, run_id: str, kind: RunKind, body: NextRun) -> Response:
+    if body.model_fields_set != {"runner"}:
+        raise BadInput(
+            "BAD_REQUEST", "An outside runner chooses its own rows and values. Send only `runner`."
+        )
+    return opened(call, plan_continuation(call.context, call.caller, run_id, kind))
 
 
 def _queue(call: Call, next_run: Continuation) -> Response:

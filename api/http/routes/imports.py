@@ -3,14 +3,17 @@
 from urllib.parse import quote
 
 from fastapi import Response, UploadFile
+from pydantic import Field
 
 from api.http.bodies import Body, Many, SetupText, upload_of
 from api.http.calls import IMPORT, ORG, Call, CallDep
 from api.http.replies import reply
 from api.http.routing import api_router, needs
 from domain.access import Right
+from domain.errors import BadInput
 from projections import imports
 from workers import intake
+from workers.reporting.opening import create_bare_import
 
 router = api_router("imports")
 
@@ -27,6 +30,14 @@ class SetupAndFiles(Files):
     setup: SetupText
 
 
+class NewImport(Body):
+    """An outside runner needs no setup, and with a `name` no file."""
+
+    setup: SetupText | None = None
+    file: Many[UploadFile | str] = Field(default_factory=list)
+    name: str | None = None
+
+
 class ToValidate(SetupAndFiles):
     # Read the CRM's fields afresh.
     refresh: bool = False
@@ -34,9 +45,14 @@ class ToValidate(SetupAndFiles):
 
 @router.post(ORG + "/imports", status_code=201, response_model=imports.ImportStatus)
 @needs(Right.OPERATE)
-def create_import(call: CallDep, body: SetupAndFiles) -> Response:
+def create_import(call: CallDep, body: NewImport) -> Response:
     """Check a setup against its files, and keep both. Nothing is sent until a run is started."""
-    return created(call, intake.create_import(call.context, call.caller, body.setup, body.uploads))
+    uploads = list(map(upload_of, body.file))
+    if body.setup is None:
+        return created(call, create_bare_import(call.context, call.caller, uploads, body.name))
+    if body.name or not uploads:
+        raise BadInput("BAD_REQUEST", "A `setup` comes with a `file`, and gives the import's `name` itself.")
+    return created(call, intake.create_import(call.context, call.caller, body.setup, uploads))
 
 
 @router.post(ORG + "/validate", response_model=intake.Validation)

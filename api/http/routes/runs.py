@@ -1,15 +1,17 @@
 """Starting a run, polling it, and stepping in."""
 
 import time
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
 from fastapi import Response
+from pydantic import ModelWrapValidatorHandler, model_validator
 
-from api.http.bodies import Body
+from api.http.bodies import Body, RowLimit
 from api.http.calls import IMPORT, LONGEST_WAIT_SECONDS, ORG, RUN, Call, CallDep, LensDep, Wait
 from api.http.replies import JSON, reply
-from api.http.routing import api_router, needs
+from api.http.routing import api_router, needs, takes, without_a_query
 from domain.access import Right
 from domain.errors import BadInput
 from domain.ledger.application import Ledger
@@ -19,6 +21,9 @@ from projections.kept import Kept
 from projections.lens import Lens, viewing
 from projections.run import PolledRun, RunDocument, poll_run, run_document
 from workers import interventions
+from workers.reporting.holding import read_run
+from workers.reporting.opening import Opening, StartedRun, plan_again, plan_outside
+from workers.reporting.wire import Start, Trigger, convert
 from workers.starting import PREVIEW_ROWS, Queued, RunOptions, plan_first
 
 router = api_router("runs")
@@ -27,9 +32,21 @@ router = api_router("runs")
 class NewRun(Body):
     # A preview is a dry run of the first 20 rows, or of `limit`.
     kind: Literal["run", "dry_run", "preview"] = "run"
-    limit: int | None = None
+    limit: RowLimit = None
     again: bool = False
     runner: Literal["worker"] = "worker"
+    trigger: Trigger | None = None
+    # What the body is instead, when its `runner` is "external".
+    _outside: Start | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _or_outside(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not (isinstance(given, dict) and given.get("runner") == "external"):
+            return validate(given)
+        body = validate({})
+        body._outside = convert(given, Start)
+        return body
 
 
 class Decision(Body):
@@ -40,37 +57,53 @@ class Decision(Body):
     step: str | None = None
 
 
+async def _get_run_now(call: Call) -> Response:
+    return await get_run(call, call.request.path_params["run_id"], call.lens)
+
+
 @router.get(ORG + "/runs/{run_id}", response_model=RunDocument, name="get_run_by_id")
 @router.get(RUN, response_model=RunDocument)
 @needs(Right.READ)
+@without_a_query(_get_run_now)
 async def get_run(call: CallDep, run_id: str, lens: LensDep, wait: Wait = 0) -> Response:
     """The run. `wait` holds the request until it has settled, or for that many seconds."""
     deadline = time.monotonic() + min(wait, LONGEST_WAIT_SECONDS)
     recent, question = call.services.recent, (call.ledger, call.org, run_id, lens)
-    seen, polled = await recent.read(_poll, *question, None)
+    seen, polled = await recent.read(_poll, *question)
     waiting = wait > 0 and lens.live
     while waiting and not polled.document.settled:
         waiting = await call.moved(journal_stream(call.org).id, seen, deadline - time.monotonic())
-        seen, polled = await recent.read(_poll, *question, seen if waiting else None)
+        seen, polled = await recent.read(_poll, *question)
     return Response(polled.json, headers={"ETag": polled.etag}, media_type=JSON)
 
 
-def _poll(ledger: Ledger, org: str, run_id: str, lens: Lens, _after: int | None) -> tuple[int, PolledRun]:
-    """The journal is read first, so no settlement falls between the two.
-
-    `_after` keeps those woken from one position from sharing a read that was made before they woke.
-    """
+def _poll(ledger: Ledger, org: str, run_id: str, lens: Lens) -> tuple[int, PolledRun]:
+    """The journal is read first, so no settlement falls between the two."""
     return journal_position(ledger, org), poll_run(ledger, org, run_id, lens)
 
 
-@router.post(IMPORT + "/runs", status_code=202, response_model=RunDocument)
+@router.post(IMPORT + "/runs", status_code=202, response_model=StartedRun)
 @needs(Right.OPERATE)
+@takes(Start)
 def start_run(call: CallDep, import_id: str, body: NewRun) -> Response:
-    """Queue a run, a dry run or a preview."""
+    """Queue a run, a dry run or a preview; or start an outside runner's run, and give its hold."""
+    if body._outside:
+        return opened(call, plan_outside(call.context, call.caller, import_id, body._outside))
     limit = PREVIEW_ROWS if body.kind == "preview" and body.limit is None else body.limit
     options = RunOptions(dry=body.kind != "run", limit=limit, again=body.again)
-    queue = plan_first(call.context, call.caller, import_id, options)
+    caller = replace(call.caller, trigger=body.trigger or call.caller.trigger)
+    queue = plan_first(call.context, caller, import_id, options)
     return call.once(lambda: accepted(call, queue()))
+
+
+@router.post(RUN + "/again", status_code=202, response_model=StartedRun)
+@needs(Right.OPERATE)
+def run_again(call: CallDep, import_id: str, run_id: str, body: Body) -> Response:
+    """Start a new chain on the same file. It may create again what this run created."""
+    run = read_run(call.ledger, call.org, run_id)
+    if run.outside:
+        return opened(call, plan_again(call.context, call.caller, run_id))
+    return start_run(call, import_id, NewRun(kind="dry_run" if run.dry else "run", again=True))
 
 
 @router.post(RUN + "/cancel", response_model=RunDocument)
@@ -95,8 +128,16 @@ def resolve_row(call: CallDep, run_id: str, body: Decision) -> Response:
 
 
 def accepted(call: Call, queued: Queued) -> Response:
-    location = RUN.format(org=quote(call.org), import_id=queued.import_id, run_id=queued.run_id)
-    return reply(run_document(call.ledger, call.org, queued.run_id, call.lens), 202, {"Location": location})
+    return _begun(call, run_document(call.ledger, call.org, queued.run_id, call.lens))
+
+
+def opened(call: Call, opening: Opening) -> Response:
+    return call.once(lambda: _begun(call, opening.start(call.context)))
+
+
+def _begun(call: Call, run: RunDocument) -> Response:
+    location = RUN.format(org=quote(call.org), import_id=run.import_id, run_id=run.id)
+    return reply(run, 202, {"Location": location})
 
 
 def place_of(call: Call, run_id: str, file: int | str | None) -> int:

@@ -1,0 +1,99 @@
+"""What a run did beside its rows: its steps, logs and output files."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from api.cli.command import Panel, RunId, command
+from api.cli.invocation import Invocation
+from api.cli.options import AsOf, Output, argument, flag, lens
+from api.cli.screen import Screen
+from domain.errors import BadInput
+
+if TYPE_CHECKING:
+    from projections.steps import Steps
+
+app = typer.Typer()
+
+Named = Annotated[str | None, argument("[NAME]", "The one to give. Without it, they are listed.")]
+
+
+@command(app, Panel.READ)
+def steps(cli: Invocation, run: RunId, as_of: AsOf = None) -> None:
+    """Show a run's steps, its counts by table and its counters."""
+    from projections.steps import run_steps
+
+    cli.show(run_steps(cli.tended, cli.org, run, lens(as_of)), _render_steps)
+
+
+@command(app, Panel.READ)
+def logs(cli: Invocation, run: RunId, name: Named = None, output: Output = None) -> None:
+    """List the logs that a run wrote, or give one as CSV."""
+    from api.cli.downloads import deliver
+    from projections.logs import list_logs, log_file
+
+    if name:
+        deliver(cli, log_file(cli.tended, cli.org, run, name, lens()), output)
+        return
+    found = list_logs(cli.tended, cli.org, run, lens())
+    rows = [(log.name, log.rows, ", ".join(log.columns)) for log in found.logs]
+    cli.show_table(found, ["Log", "Rows", "Columns"], rows, "It wrote no logs.")
+
+
+@command(app, Panel.READ)
+def outputs(
+    cli: Invocation,
+    run: RunId,
+    name: Named = None,
+    output: Output = None,
+    preview: Annotated[bool, flag("Show its first five rows.", "--preview")] = False,
+) -> None:
+    """List the files that a run wrote, or give one."""
+    from api.cli.downloads import deliver
+    from projections.outputs import list_outputs, output_file, preview_output
+
+    if name and preview:
+        first = preview_output(cli.tended, cli.org, run, name, lens())
+        width = len(first.columns)
+        cli.show_table(
+            first, first.columns, [(row + [""] * width)[:width] for row in first.rows], "It has no rows."
+        )
+    elif name:
+        deliver(cli, output_file(cli.tended, cli.org, run, name, lens()), output)
+    elif preview or output:
+        raise BadInput("BAD_USAGE", "Name the output. Without --preview and -o, they are listed.")
+    else:
+        found = list_outputs(cli.tended, cli.org, run, lens())
+        rows = [
+            (each.name, each.rows, each.columns, each.size, each.destination or "") for each in found.outputs
+        ]
+        cli.show_table(
+            found, ["Output", "Rows", "Columns", "Bytes", "Written to"], rows, "It wrote no files."
+        )
+
+
+@command(app, Panel.IMPORT)
+def stop_waiting(cli: Invocation, run: RunId) -> None:
+    """Settle a run that is waiting for a report, as it stands."""
+    from api.cli.summary import show_run
+    from projections.run import run_document
+    from workers.reporting import closing
+
+    closing.stop_waiting(cli.context, cli.caller, run)
+    show_run(cli, run_document(cli.ledger, cli.org, run, lens()), lens())
+
+
+def _render_steps(screen: Screen, found: "Steps") -> None:
+    fix = {step.key: f" Check its setting {step.setting}." for step in found.steps if step.setting}
+    lines = [
+        (step.number, step.key, step.summary + fix.get(step.key, ""), step.calls) for step in found.steps
+    ]
+    screen.table(["#", "Step", "What it did", "Calls"], lines)
+    for way, tables in (found.directions or {"": found.tables}).items():
+        title = f"Table, {way.replace('_', ' ')}" if way else "Table"
+        counts = [(name, *vars(changes).values()) for name, changes in tables.items()]
+        screen.table([title, "Succeeded", "Inserted", "Updated", "Deleted", "Failed"], counts)
+    if found.counters:
+        screen.table(["Counter", "Value"], list(found.counters.items()))
+    for problem in found.problems:
+        screen.say(problem)

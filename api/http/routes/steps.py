@@ -1,0 +1,66 @@
+"""What a run did beside its rows: its steps, logs and output files, and what it started from."""
+
+from fastapi import Response
+
+from api.http.calls import RUN, CallDep, LensDep, WhichFile
+from api.http.replies import download, reply
+from api.http.routing import api_router, needs
+from domain.access import Right
+from projections import logs, outputs
+from projections.steps import Steps, run_steps
+
+router = api_router("steps")
+
+
+@router.get(RUN + "/steps", response_model=Steps)
+@needs(Right.READ)
+def get_steps(call: CallDep, run_id: str, lens: LensDep) -> Response:
+    """Its steps in order, its counts by table and direction, and its counters."""
+    return reply(run_steps(call.ledger, call.org, run_id, lens))
+
+
+@router.get(RUN + "/logs", response_model=logs.Logs)
+@needs(Right.READ)
+def list_logs(call: CallDep, run_id: str, lens: LensDep) -> Response:
+    return reply(logs.list_logs(call.ledger, call.org, run_id, lens))
+
+
+@router.get(RUN + "/logs/{name:path}")
+@needs(Right.READ, payloads=True)
+def get_log(call: CallDep, run_id: str, name: str, lens: LensDep) -> Response:
+    """One log, as CSV."""
+    return download(logs.log_file(call.ledger, call.org, run_id, name, lens))
+
+
+@router.get(RUN + "/outputs", response_model=outputs.Outputs)
+@needs(Right.READ)
+def list_outputs(call: CallDep, run_id: str, lens: LensDep) -> Response:
+    return reply(outputs.list_outputs(call.ledger, call.org, run_id, lens))
+
+
+@router.get(RUN + "/outputs/{name}")
+@needs(Right.READ, payloads=True)
+def get_output(call: CallDep, run_id: str, name: str, lens: LensDep) -> Response:
+    """The file, exactly as it was written."""
+    return download(outputs.output_file(call.ledger, call.org, run_id, name, lens))
+
+
+@router.get(RUN + "/outputs/{name}/preview", response_model=outputs.OutputPreview)
+@needs(Right.READ, payloads=True)
+def preview_output(call: CallDep, run_id: str, name: str, lens: LensDep) -> Response:
+    """Its first five rows."""
+    return reply(outputs.preview_output(call.ledger, call.org, run_id, name, lens))
+
+
+@router.get(RUN + "/trigger")
+@needs(Right.READ, payloads=True)
+def get_trigger_body(call: CallDep, run_id: str, lens: LensDep) -> Response:
+    """What the webhook that started it received."""
+    return download(logs.trigger_body(call.ledger, call.org, run_id, lens))
+
+
+@router.get(RUN + "/file")
+@needs(Right.READ, payloads=True)
+def get_file(call: CallDep, run_id: str, lens: LensDep, file: WhichFile = None) -> Response:
+    """The rows that it went over, as CSV."""
+    return download(logs.source_file(call.ledger, call.org, run_id, lens, file))

@@ -1,0 +1,166 @@
+"""A run's steps, each in one line of fixed words, with its counts by table and its counters."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from domain.attached import Message
+from domain.ledger.application import Ledger
+from domain.reported import Action, Direction, Figures, StepState
+from domain.run import Run
+from domain.tallies import StepTally
+from projections.documents import counted
+from projections.kept import Kept
+from projections.lens import Lens, viewing
+from projections.step_counts import loading, step_tallies, totals_of
+
+
+@dataclass(frozen=True)
+class StepCounts:
+    rows_in: int
+    rows_out: int
+    executed: int
+    skipped_by_condition: int
+    failed: int
+    affected: int
+    unchanged: int
+    inserted: int
+    updated: int
+    deleted: int
+    api_calls: int
+
+
+@dataclass(frozen=True)
+class StepLine:
+    number: int
+    key: str
+    kind: Action | None
+    state: StepState
+    summary: str
+    # "98 API calls", or "no API calls".
+    calls: str
+    counts: StepCounts
+    message: str | None
+    setting: str | None
+
+
+@dataclass(frozen=True)
+class Changes:
+    success_rows: int = 0
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
+class Steps:
+    run_id: str
+    steps: list[StepLine]
+    tables: dict[str, Changes]
+    # For a synchronization: by direction, then by table.
+    directions: dict[str, dict[str, Changes]]
+    counters: dict[str, int]
+    success_rows: int | None
+    error_rows: int | None
+    # Why an expression gave no number.
+    problems: list[str]
+
+
+def run_steps(ledger: Ledger, org: str, run_id: str, lens: Lens) -> Steps:
+    with viewing(ledger, org, run_id, lens) as chain:
+        run, steps, totals = chain.in_view, step_tallies(chain), totals_of(chain)
+        tallies, kept = run.tallies, Kept(ledger, run, lens.payloads)
+        delivered = {
+            version: tallies.outputs[name].kept.step for name, version in tallies.delivered_at.items()
+        }
+        counters, computed = (
+            dict(sorted(tallies.counters.items())),
+            (tallies.success_rows, tallies.error_rows),
+        )
+    said = kept.details([*delivered, *filter(None, (step.message_at for step in steps))], Message)
+    lines = []
+    for number, step in enumerate(steps, 1):
+        message = said[step.message_at].text if step.message_at in said else None
+        places = sorted(
+            {said[at].text for at, key in delivered.items() if key == step.outline.key and at in said}
+        )
+        lines.append(_line(run, number, step, message, places))
+    directions = {way.value: _changes(steps, lambda each, way=way: each is way) for way in Direction}  # type: ignore[misc]
+    return Steps(
+        run_id=run_id,
+        steps=lines,
+        tables=_changes(steps, lambda _: True),
+        directions={way: tables for way, tables in directions.items() if tables},
+        counters=counters,
+        success_rows=totals.success_rows,
+        error_rows=totals.error_rows,
+        problems=[each.problem for each in computed if each and each.problem],
+    )
+
+
+def _line(run: Run, number: int, step: StepTally, message: str | None, places: list[str]) -> StepLine:
+    calls = step.figures.api_calls
+    summary = {
+        StepState.NOT_STARTED: "Not started",
+        StepState.DID_NOT_RUN: "Did not run",
+        StepState.FAILED: f"Failed: {message}" if message else "Failed",
+    }.get(step.state) or _summary(run, step, places)
+    return StepLine(
+        number=number,
+        key=step.outline.key,
+        kind=step.outline.kind,
+        state=step.state,
+        summary=summary,
+        calls=counted(calls, "API call") if calls else "no API calls",
+        counts=StepCounts(**structs.asdict(step.figures)),
+        message=message,
+        setting=step.setting,
+    )
+
+
+def _summary(run: Run, step: StepTally, places: list[str]) -> str:
+    rows_in, out = step.figures.rows_in, step.figures.rows_out
+    removed = max(0, rows_in - out)
+    match step.outline.kind:
+        case Action.PULL:
+            what = f"{out:,} {step.outline.noun}" if step.outline.noun else counted(out, "row")
+            return f"{what} pulled{' (test limit)' if run.queued.test else ''}"
+        case Action.FILTER:
+            return f"{out:,} kept, {removed:,} removed"
+        case Action.REMOVE_DUPLICATES:
+            return f"{out:,} kept, {counted(removed, 'duplicate')} removed"
+        case Action.MAP:
+            return f"{out:,} mapped"
+        case Action.SPLIT:
+            return f"Split {counted(rows_in, 'row')} into {counted(out, 'row')}"
+        case Action.GET_DETAILS:
+            return f"{out:,} got details"
+        case Action.PUSH:
+            return _pushed(step.figures, "would be sent" if run.dry else "sent")
+        case Action.WRITE_FILE:
+            where = f" to {'; '.join(places)}" if places else ", kept with the run"
+            return f"{counted(out, 'row')} written{where}"
+    return f"{step.figures.executed:,} executed"
+
+
+def _pushed(figures: Figures, sent: str) -> str:
+    others = {
+        "already sent, unchanged": figures.unchanged,
+        "skipped": figures.skipped_by_condition,
+        "failed": figures.failed,
+    }
+    parts = {sent: figures.rows_out} | {word: count for word, count in others.items() if count}
+    if figures.unchanged:
+        return " · ".join(f"{word.capitalize()} {count:,}" for word, count in parts.items())
+    return ", ".join(f"{count:,} {word}" for word, count in parts.items())
+
+
+def _changes(steps: list[StepTally], wanted: Callable[[Direction | None], bool]) -> dict[str, Changes]:
+    tables: dict[str, Counter[str]] = defaultdict(Counter)
+    for step in (step for step in loading(steps) if wanted(step.outline.direction)):
+        changed = {name: getattr(step.figures, name) for name in ("inserted", "updated", "deleted", "failed")}
+        tables[step.outline.table or step.outline.key].update(changed, success_rows=step.figures.rows_out)
+    return {table: Changes(**counts) for table, counts in tables.items()}

@@ -1,0 +1,1 @@
+"""Reporting by outside runners, and the output files of any run."""

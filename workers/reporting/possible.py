@@ -1,0 +1,94 @@
+"""Whether a batch's row entries can be true of the chain. Nothing is appended until all of them can."""
+
+from collections.abc import Iterable
+
+from domain.chain import Chain
+from domain.outcomes import OPEN, UNDECIDED, WRITTEN, Aside, Outcome
+from domain.run import Run
+from workers.reporting.packing import OUTCOMES, cause_of
+from workers.reporting.placing import ASIDE, MOST_CAUSES, Placed, StepRows
+from workers.reporting.wire import BadEntry, OutcomeEntry, RowEntry, Verdict
+
+TAKEN = frozenset(map(int, OPEN | WRITTEN))
+_REHEARSED = (Outcome.WOULD_CREATE, Outcome.WOULD_UPDATE, Outcome.WOULD_BE_REFUSED)
+
+
+def require_possible(chain: Chain, run: Run, placed: Placed) -> None:
+    for file, entries in placed.asides.items():
+        _require_unread(chain, file, entries)
+    for rows in placed.steps.values():
+        _require_kind(run, rows)
+        _require_kept(chain, rows, placed.asides.get(rows.step.file, []))
+        _require_undecided(chain, run, rows)
+    verdicts = (
+        some for rows in placed.steps.values() for some in (rows.silences, rows.answers, rows.outcomes)
+    )
+    _require_few_causes(chain, (entry for some in verdicts for entry in some))
+
+
+def _require_unread(chain: Chain, file: int, entries: list[OutcomeEntry]) -> None:
+    rows = chain.files[file]
+    for entry in (entry for entry in entries if entry.row in rows):
+        if rows.aside[entry.row] not in (Aside.KEPT, ASIDE[entry.outcome]):
+            raise _contradiction(entry, "has been set aside in another way")
+        for writes in rows.steps:
+            if writes.outcomes[entry.row] in TAKEN:
+                raise _already_written(entry, writes.step.key)
+
+
+def _require_kind(run: Run, rows: StepRows) -> None:
+    for sent in filter(None, rows.lists[:3] if run.dry else ()):
+        raise BadEntry(sent[0], "A dry run sends nothing. Report an outcome such as would_create.")
+    for entry in rows.outcomes if not run.dry else ():
+        if OUTCOMES[entry.outcome] in _REHEARSED:
+            raise BadEntry(entry, f"Only a dry run has the outcome {entry.outcome}.")
+
+
+def _require_kept(chain: Chain, rows: StepRows, asides: list[OutcomeEntry]) -> None:
+    aside, in_batch = chain.files[rows.step.file].aside, {entry.row for entry in asides}
+    for entry in (entry for some in rows.lists for entry in some):
+        row = entry.row
+        if row in in_batch or (row < len(aside) and Aside.KEPT < aside[row] < Aside.NOT_A_ROW):
+            raise _contradiction(entry, "has been set aside, so no step reads it")
+
+
+def _require_undecided(chain: Chain, run: Run, rows: StepRows) -> None:
+    key, writes = rows.step.key, chain.writes.get(rows.step.key)
+    sent = {entry.row for some in rows.lists[:3] for entry in some} if rows.outcomes else set()
+    for decision in rows.outcomes:
+        if decision.row in sent:
+            raise _contradiction(decision, f"has both a request and an outcome that took none at {key}")
+    if writes is None:
+        return
+    entries: list[RowEntry] = [*rows.attempts, *rows.outcomes]
+    for entry in (entry for entry in entries if entry.row < len(writes.outcomes)):
+        attempt, outcome = run.tallies.attempt_of(key, entry.row), writes.outcomes[entry.row]
+        decided = OUTCOMES[entry.outcome] if isinstance(entry, OutcomeEntry) else None
+        if attempt < 0 and decided is None:
+            continue
+        if outcome in TAKEN:
+            raise _already_written(entry, key)
+        if attempt:
+            raise _contradiction(
+                entry, f"has been attempted at {key} in this run. To try again, retry the run"
+            )
+        if writes.versions[entry.row] > run.pinned_at and outcome not in (*UNDECIDED, decided):
+            raise _contradiction(entry, f"has the outcome {Outcome(outcome).word} at {key} already")
+
+
+def _require_few_causes(chain: Chain, entries: Iterable[Verdict]) -> None:
+    causes = set(chain.causes)
+    for entry in entries:
+        if cause := cause_of(entry):
+            causes.add(cause)
+            if len(causes) > MOST_CAUSES + 1:
+                raise BadEntry(entry, f"A chain has at most {MOST_CAUSES:,} codes. Put details in `message`.")
+
+
+def _already_written(entry: RowEntry, step: str) -> BadEntry:
+    problem = f"Row {entry.row} is written, or may be, at {step}. Sending it again could duplicate it."
+    return BadEntry(entry, problem, "ALREADY_WRITTEN")
+
+
+def _contradiction(entry: RowEntry, what: str) -> BadEntry:
+    return BadEntry(entry, f"Row {entry.row} {what}.", "ALREADY_REPORTED")
