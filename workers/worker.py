@@ -11,6 +11,7 @@ from domain.run import Reason
 from workers.breakage import where_it_broke
 from workers.context import Context
 from workers.pipeline.session import Interruption
+from workers.reporting.closing import settle_due
 from workers.runner import attend
 from workers.upkeep import CHORES, Chore
 
@@ -45,6 +46,10 @@ class Worker:
         for thread in (*self._runs, *chores):
             thread.join()
 
+    def run_for_outside_runners(self) -> None:
+        """Until stopped, take no run, and only settle those of outside runners, who need no worker."""
+        self._keep_doing(Chore("settle outside runs", _POLL_SECONDS, _settle_outside_runs))
+
     def _claim_what_is_due(self) -> None:
         settings, database = self._context.settings, self._context.ledger.database
         self._runs = [thread for thread in self._runs if thread.is_alive()]
@@ -61,6 +66,11 @@ class Worker:
     def _keep_doing(self, chore: Chore) -> None:
         while not self._interruption.requested.wait(chore.every_seconds):
             _surviving(chore.name, partial(chore.do, self._context))
+
+
+def _settle_outside_runs(context: Context) -> None:
+    for org in holds.organisations_due(context.ledger.database):
+        settle_due(context, org)
 
 
 def _started(work: Callable[[], None], name: str) -> threading.Thread:

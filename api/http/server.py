@@ -32,7 +32,8 @@ class Server(uvicorn.Server):
         self._socket = _listen(host, port)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         self._worker = Worker(context)
-        self._working = threading.Thread(target=self._worker.run, name="worker") if worker else None
+        work = self._worker.run if worker else self._worker.run_for_outside_runners
+        self._working = threading.Thread(target=work, name="worker")
         self.services = Services(context, self._worker.wake)
         config = uvicorn.Config(
             create_app(self.services),
@@ -48,14 +49,12 @@ class Server(uvicorn.Server):
         super().__init__(config)
 
     def run_until_stopped(self) -> None:
-        if self._working:
-            self._working.start()
+        self._working.start()
         try:
             self.run([self._socket])
         finally:
             self._worker.stop()
-            if self._working:
-                self._working.join()
+            self._working.join()
             self._socket.close()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

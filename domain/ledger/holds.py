@@ -107,6 +107,11 @@ def lapsed(database: Database, org: str) -> list[str]:
     return [run_id for (run_id,) in database.rows(select(holds.c.run_id).where(*gone))]
 
 
+def organisations_due(database: Database) -> list[str]:
+    due = select(holds.c.org).where(holds.c.due_at <= database.now()).distinct()
+    return [org for (org,) in database.rows(due)]
+
+
 def _is(hold: Hold) -> ColumnElement[bool]:
     return (holds.c.chain_id == hold.run.chain_id) & (holds.c.token == hold.token)
 

@@ -67,3 +67,12 @@ def test_a_servers_own_appends_wake_its_worker_and_its_waiters(environment, monk
         run = api.admin.start(f"{api.admin.create_import(LEADS, people(1))}/runs")
 
         assert api.admin.ok("GET", f"{run}?wait=60")["status"] == "succeeded"
+
+
+def test_a_server_with_no_worker_still_abandons_a_silent_outside_runner(environment):
+    with running_api(environment | {"ROWLEDGER_HOLD_SECONDS": "0.1"}, worker=False, connected=False) as api:
+        imported = api.admin.post("imports", json={"name": "orders"}).headers["Location"]
+
+        assert (
+            api.admin.settled(api.admin.start(f"{imported}/runs", runner="external"))["status"] == "abandoned"
+        )
