@@ -1,4 +1,4 @@
-"""Loading a bundle into a scratch ledger, where the same checks, fold and views work on it as on any other."""
+"""Loading a bundle into a scratch ledger, where the same checks, fold and views work as on any other."""
 
 import gzip
 import secrets

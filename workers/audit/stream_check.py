@@ -22,7 +22,7 @@ from domain.reported import OutputExpired, OutputPartStored
 from workers.audit.problems import Code, Damage
 
 # Each of these commits together with a note in the journal.
-_ALWAYS_NOTED = (RunSettled, RunAmended, Erased, FilesExpired)
+_ALWAYS_NOTED = (RunSettled, RunAmended, Erased, FilesExpired, OutputExpired)
 
 
 class Anchor(NamedTuple):

@@ -117,7 +117,8 @@ class Verifier:
         for _ in range(_READINGS):
             head = self._head(stream)
             try:
-                return self._check(stream, head)
+                self._check(stream, head)
+                return None
             except Damage as damage:
                 problem = damage.problem
             if not self._notes.catch_up() and self._head(stream) == head:

@@ -8,6 +8,7 @@ import typer
 
 from api.cli.command import Panel, RunId, command
 from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation, spare_the_collector
+from api.cli.options import WhichFile, argument, flag, option
 from api.cli.paths import STANDARD_STREAM, opened, require_writable, write_file
 from api.cli.screen import Screen
 from domain.errors import BadInput, TooLarge
@@ -25,17 +26,13 @@ _CHECKPOINT_LIMIT = 64 << 20
 @command(app, Panel.AUDIT)
 def verify(
     cli: Invocation,
-    subject: Annotated[
-        str | None, typer.Argument(metavar="[RUN | BUNDLE]", help="Left out, the whole ledger.")
-    ] = None,
-    key: Annotated[str | None, typer.Option(metavar="K", help="The public key, or a file of it.")] = None,
+    subject: Annotated[str | None, argument("[RUN | BUNDLE]", "Left out, the whole ledger.")] = None,
+    key: Annotated[str | None, option("key", "The public key, or a file of it.", "--key")] = None,
     checkpoint: Annotated[
-        str | None, typer.Option(metavar="C", help="A checkpoint or a page of the journal, or a file of one.")
+        str | None, option("file", "A checkpoint or a saved page of the journal.", "--checkpoint")
     ] = None,
-    results: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Write a bundle's results file.")
-    ] = None,
-    file: Annotated[str | None, typer.Option(help="Which file's results: its name, or place from 0.")] = None,
+    results: Annotated[Path | None, option("path", "Write a bundle's results file.", "--results")] = None,
+    file: WhichFile = None,
 ) -> int:
     """Check that nothing was changed, removed or reordered, and name the first bad event."""
     from workers.audit import verifying
@@ -55,10 +52,8 @@ def verify(
 def export(
     cli: Invocation,
     run: RunId,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="BUNDLE", help="The file to write.")],
-    payloads: Annotated[
-        bool, typer.Option("--payloads/--no-payloads", help="Include rows, requests and answers.")
-    ] = True,
+    output: Annotated[Path, option("path", "The bundle to write.", "--output", "-o")],
+    payloads: Annotated[bool, flag("Include rows, requests and answers.", "--payloads/--no-payloads")] = True,
 ) -> None:
     """Write a run's chain as a bundle that verifies with no database."""
     from workers.audit.exporting import export_bundle

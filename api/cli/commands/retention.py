@@ -8,6 +8,7 @@ import typer
 
 from api.cli.command import Panel, Yes, command
 from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation
+from api.cli.options import PeriodName, Since, TimeZone, Until, argument, flag, option
 from api.cli.screen import Screen, worded
 from domain.errors import BadInput
 
@@ -21,9 +22,9 @@ app = typer.Typer()
 holds = typer.Typer(help="Protect history from every kind of removal. `retention` lists the holds.")
 app.add_typer(holds, name="legal-hold", rich_help_panel=Panel.AUDIT)
 
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would go, and remove nothing.")]
-ImportId = Annotated[str, typer.Argument(metavar="IMPORT", help="An import's id.")]
-HoldName = Annotated[str, typer.Argument(metavar="NAME", help="The hold's name, such as a case number.")]
+DryRun = Annotated[bool, flag("Show what would go, and remove nothing.", "--dry-run")]
+ImportId = Annotated[str, argument("IMPORT", "An import's id.")]
+HoldName = Annotated[str, argument("NAME", "The hold's name, such as a case number.")]
 
 _ROWS_SHOWN = 20
 _UNFINISHED = "Not all of it is off the disk yet. A worker will finish it, and so will `rowledger prune`."
@@ -33,9 +34,11 @@ _UNFINISHED = "Not all of it is off the disk yet. A worker will finish it, and s
 def retention(
     cli: Invocation,
     plan: Annotated[
-        str | None, typer.Argument(help="free, team, business, enterprise, forever, or a number of days.")
+        str | None, argument("[PLAN]", "free, team, business, enterprise, forever, or a number of days.")
     ] = None,
-    files_days: Annotated[int | None, typer.Option(help="Keep files for fewer days than history.")] = None,
+    files_days: Annotated[
+        int | None, option("n", "Keep files for fewer days than history.", "--files-days")
+    ] = None,
 ) -> None:
     """Show how long history and files are kept, or choose a plan."""
     from workers.retention import policy
@@ -54,9 +57,7 @@ def retention(
 def place(
     cli: Invocation,
     name: HoldName,
-    subject: Annotated[
-        str | None, typer.Argument(metavar="[IMPORT | RUN]", help="Left out, the whole organisation.")
-    ] = None,
+    subject: Annotated[str | None, argument("[IMPORT | RUN]", "Left out, the whole organisation.")] = None,
 ) -> None:
     """Place a legal hold."""
     from workers.retention.policy import place_hold
@@ -99,15 +100,13 @@ def expire_files(cli: Invocation, import_id: ImportId, dry_run: DryRun = False, 
 @command(app, Panel.AUDIT, name="clear-history")
 def clear_history(
     cli: Invocation,
-    import_id: Annotated[str | None, typer.Option("--import", help="Only this import's runs.")] = None,
-    all_but_latest: Annotated[
-        bool, typer.Option("--all-but-latest", help="Keep each import's latest.")
-    ] = False,
-    before: Annotated[str | None, typer.Option(help="Runs before this date or instant.")] = None,
-    period: Annotated[str | None, typer.Option(help="Runs of today, yesterday, this_week, …")] = None,
-    since: Annotated[str | None, typer.Option(help="Runs from this date.")] = None,
-    until: Annotated[str | None, typer.Option(help="Runs up to and including this date.")] = None,
-    time_zone: Annotated[str | None, typer.Option(help="Of the dates.", show_default="UTC")] = None,
+    import_id: Annotated[str | None, option("id", "Only this import's runs.", "--import")] = None,
+    all_but_latest: Annotated[bool, flag("Keep each import's latest.", "--all-but-latest")] = False,
+    before: Annotated[str | None, option("date", "Runs before this date or instant.", "--before")] = None,
+    period: PeriodName = None,
+    since: Since = None,
+    until: Until = None,
+    time_zone: TimeZone = None,
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> int:
@@ -129,7 +128,7 @@ def clear_history(
 @command(app, Panel.AUDIT)
 def erase(
     cli: Invocation,
-    value: Annotated[str, typer.Argument(help="A cell of the person's, such as an address, or a record id.")],
+    value: Annotated[str, argument("VALUE", "A cell of the person's, such as an address, or a record id.")],
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> int:
