@@ -1,0 +1,55 @@
+import httpx
+import pytest
+
+from api.client import Client, session
+from tests.support.http import running_api
+
+
+class Network(httpx.HTTPTransport):
+    """The way to the server. `fault` may change or lose the reply to each request."""
+
+    def __init__(self):
+        super().__init__(verify=False)
+        self.fault = lambda request, send: send()
+        self.paths = []
+
+    def handle_request(self, request):
+        self.paths.append(request.url.path.rpartition("/")[2])
+        return self.fault(request, lambda: super(Network, self).handle_request(request))
+
+    def lose_first_replies(self):
+        """Each request is carried out, and must be repeated to learn how."""
+        lost = set()
+
+        def fault(request, send):
+            reply = send()
+            if (request.method, request.url, request.headers.get("content-length")) in lost:
+                return reply
+            lost.add((request.method, request.url, request.headers.get("content-length")))
+            reply.close()
+            raise httpx.ReadError("lost")
+
+        self.fault = fault
+
+
+@pytest.fixture
+def hold_seconds():
+    return 30
+
+
+@pytest.fixture
+def api(environment, hold_seconds):
+    with running_api(environment | {"ROWLEDGER_HOLD_SECONDS": str(hold_seconds)}) as api:
+        yield api
+
+
+@pytest.fixture
+def network(monkeypatch):
+    monkeypatch.setattr(session, "_FIRST_PAUSE_SECONDS", 0.001)
+    return Network()
+
+
+@pytest.fixture
+def client(api, network):
+    with Client(api.url, api.admin.token.token, patience=0.1, transport=network) as client:
+        yield client
