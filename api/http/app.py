@@ -8,9 +8,11 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from api.console.app import add_console
 from api.http import openapi
 from api.http.problems import answer_errors
 from api.http.routes import (
+    audit,
     connections,
     continuing,
     history,
@@ -18,6 +20,7 @@ from api.http.routes import (
     limits,
     operations,
     reporting,
+    retention,
     runs,
     setups,
     steps,
@@ -44,6 +47,8 @@ ROUTERS: list[APIRouter] = [
     continuing.router,
     setups.router,
     limits.router,
+    audit.router,
+    retention.router,
     operations.router,
 ]
 
@@ -66,6 +71,7 @@ def create_app(services: Services) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     answer_errors(app)
+    add_console(app)
     app.add_middleware(Observer, services=services)
     vars(app)["openapi"] = cache(lambda: openapi.describe(app, guarded_routes()))
     return app

@@ -1,0 +1,48 @@
+"""Rows over time: the runs of a listing, gathered into bars."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from api.console.wording import errors_in
+from domain.events import RunKind
+from domain.results import Result
+from projections.documents import instant
+from projections.run import RunSummary
+
+BARS = 48
+_HOUR, _DAY = 3600, 86_400
+_WIDTHS = {"hour": _HOUR, "day": _DAY, "week": 7 * _DAY, "30 days": 30 * _DAY, "year": 365 * _DAY}
+_WRITTEN = (Result.WRITTEN, Result.REPLACED)
+
+
+@dataclass
+class Bar:
+    start: datetime
+    written: int = 0
+    errors: int = 0
+
+
+@dataclass(frozen=True)
+class Chart:
+    # How much time a bar stands for.
+    unit: str
+    bars: list[Bar]
+    tallest: int
+
+
+def chart_of(runs: Sequence[RunSummary]) -> Chart | None:
+    """Dry runs are left out, since they write nothing."""
+    timed = [(run.queued_at.timestamp(), run) for run in runs if run.kind is not RunKind.DRY_RUN]
+    if not timed:
+        return None
+    first, last = min(at for at, _ in timed), max(at for at, _ in timed)
+    unit, width = next(each for each in _WIDTHS.items() if last // each[1] - first // each[1] < BARS)
+    leftmost = int(last // width) - BARS + 1
+    bars = [Bar(instant((leftmost + place) * width)) for place in range(BARS)]
+    for at, run in timed:
+        bar, by_result = bars[int(at // width) - leftmost], run.counts.by_result
+        bar.written += sum(by_result.get(result, 0) for result in _WRITTEN)
+        bar.errors += errors_in(by_result)
+    tallest = max(bar.written + bar.errors for bar in bars)
+    return Chart(unit, bars, tallest) if tallest else None

@@ -1,0 +1,92 @@
+"""What every page of a run shows around its own part: the header, the counts and the timeline."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import Depends, Response
+
+from api.console.addresses import Address
+from api.console.routing import Visit, VisitDep
+from api.http.calls import LensDep
+from domain.events import RunKind, Runner
+from projections.events import run_events
+from projections.imports import ImportStatus, import_status
+from projections.lens import Lens, viewing
+from projections.run import RunDocument, run_document
+from workers.continuing import is_unfinished
+
+
+@dataclass(frozen=True)
+class Timeline:
+    first: int
+    last: int
+    # When the page stands, unless that is the present.
+    at: datetime | None
+
+
+@dataclass(frozen=True)
+class Frame:
+    visit: Visit
+    lens: Lens
+    run: RunDocument
+    imported: ImportStatus
+    timeline: Timeline
+    unfinished: bool
+
+    @property
+    def asked(self) -> tuple[Any, str, str]:
+        """The first arguments of every view of a run."""
+        return self.visit.ledger, self.visit.org, self.run.id
+
+    @property
+    def here(self) -> Address:
+        """Its pages, at the moment in view."""
+        now = self.visit.run_at(self.run.import_id, self.run.id)
+        return now.carrying(as_of=self.lens.as_of, revision=self.lens.revision)
+
+    @property
+    def view(self) -> dict[str, str]:
+        """What the page keeps when it moves in time."""
+        query = self.visit.request.query_params
+        return {name: query[name] for name in ("file", "tab", "page", "row", "after") if name in query}
+
+    @property
+    def at_present(self) -> str:
+        return Address(self.visit.request.url.path)(**self.view)
+
+    @property
+    def can_act(self) -> bool:
+        return self.lens.live and self.visit.may("operate")
+
+    @property
+    def can_change(self) -> bool:
+        """Whether to offer what prepares another run. The commands themselves decide."""
+        run = self.run
+        is_open = run.settled and not run.next_run and not self.imported.files_expired
+        return self.can_act and is_open and run.runner is not Runner.EXTERNAL
+
+    @property
+    def can_continue(self) -> bool:
+        return self.can_change and self.run.kind is not RunKind.DRY_RUN
+
+    def page(self, section: str, status: int = 200, /, **values: Any) -> Response:
+        own = {"frame": self, "run": self.run, "here": self.here, "section": section}
+        return self.visit.page(f"run/{section}", status, **own, **values)
+
+
+def frame_of(visit: VisitDep, run_id: str, lens: LensDep) -> Frame:
+    ledger, org = visit.ledger, visit.org
+    run = run_document(ledger, org, run_id, lens)
+    with viewing(ledger, org, run_id, visit.lens) as chain:
+        first, last = chain.first_positions[chain.in_view.pinned_at - 1], chain.position
+        unfinished = run.settled and chain.derived("unfinished", lambda: is_unfinished(chain))
+    at = None
+    if not lens.live:
+        events = run_events(ledger, org, run_id, visit.lens, after=run.position - 1, limit=1).events
+        at = events[0].at if events else None
+    imported = import_status(ledger, org, run.import_id)
+    return Frame(visit, lens, run, imported, Timeline(first, last, at), unfinished)
+
+
+FrameDep = Annotated[Frame, Depends(frame_of)]

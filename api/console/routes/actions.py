@@ -1,0 +1,90 @@
+"""Stepping in. Each action ends by leading to a page, so that reloading never repeats it."""
+
+from fastapi import Response
+
+from api.console import sessions
+from api.console.addresses import SIGN_IN
+from api.console.frame import FrameDep
+from api.console.routing import Form, VisitDep, console_router, see
+from api.http.calls import ORG, RUN
+from api.http.routing import needs
+from domain.access import Right
+from domain.errors import BadInput
+from projections.setups import run_setup
+from workers import fixing, interventions, templates
+from workers.reporting import closing
+
+router = console_router()
+
+
+class ChosenFix(Form):
+    fix: str
+    value: str | None = None
+
+
+class Decision(Form):
+    file: int
+    row: int
+    step: str
+    record_id: str = ""
+    send: bool = False
+
+
+class NewTemplate(Form):
+    name: str
+    replace: bool = False
+
+
+@router.post(RUN + "/cancel")
+@needs(Right.OPERATE)
+def cancel(frame: FrameDep) -> Response:
+    interventions.cancel(frame.visit.context, frame.visit.caller, frame.run.id)
+    return see(frame.here())
+
+
+@router.post(RUN + "/stop-waiting")
+@needs(Right.OPERATE)
+def stop_waiting(frame: FrameDep) -> Response:
+    closing.stop_waiting(frame.visit.context, frame.visit.caller, frame.run.id)
+    return see(frame.here())
+
+
+@router.post(RUN + "/fix")
+@needs(Right.OPERATE, payloads=True)
+def apply_fix(frame: FrameDep, form: ChosenFix) -> Response:
+    fixing.apply_offered_fix(frame.visit.context, frame.visit.caller, frame.run.id, form.fix, form.value)
+    return see(frame.here("failures", done="fixed"))
+
+
+@router.post(RUN + "/resolve")
+@needs(Right.OPERATE)
+def resolve(frame: FrameDep, form: Decision) -> Response:
+    visit, record_id = frame.visit, form.record_id.strip() or None
+    if form.send == bool(record_id):
+        raise BadInput("DECISION_NEEDED", "Give the id of the record that was written, or say that none was.")
+    interventions.resolve(
+        visit.context,
+        visit.caller,
+        frame.run.id,
+        form.row,
+        record_id=record_id,
+        file=form.file,
+        step=form.step,
+    )
+    return see(frame.here(file=form.file or None, row=form.row, done="resolved"))
+
+
+@router.post(RUN + "/template")
+@needs(Right.OPERATE)
+def save_template(frame: FrameDep, form: NewTemplate) -> Response:
+    visit, setup = frame.visit, run_setup(*frame.asked, frame.lens).text
+    templates.save_template(visit.context, visit.caller, form.name.strip(), setup, replace=form.replace)
+    return see(frame.here("setup", done="saved"))
+
+
+@router.post(ORG + "/sign-out")
+@needs(Right.READ)
+def sign_out(_: VisitDep) -> Response:
+    response = see(SIGN_IN)
+    sessions.end(response)
+    return response

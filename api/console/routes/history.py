@@ -1,0 +1,115 @@
+"""Across an organisation's runs: the history, its imports, the search box, and clearing."""
+
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from fastapi import Query, Response
+from pydantic import BaseModel
+
+from api.console.addresses import of_org
+from api.console.chart import chart_of
+from api.console.routing import Form, Visit, VisitDep, console_router, see
+from api.http.calls import IMPORT, ORG, PeriodDep
+from api.http.routing import needs
+from api.problems import status_of
+from domain.access import Right
+from domain.errors import BadInput, Gone, NotFound
+from projections import periods
+from projections.find import find
+from projections.history import MOST_LISTED, History, RunFilter, history
+from projections.imports import import_status, list_imports
+from workers.retention.policy import retention_of
+from workers.retention.removing import Clearing, clear_history
+
+router = console_router()
+
+
+class ToClear(BaseModel):
+    which: Literal["all_but_latest", "before", "within"] | None = None
+    before: str = ""
+    since: str = ""
+    until: str = ""
+    import_id: str = ""
+
+    @property
+    def clearing(self) -> Clearing:
+        within = self.which == "within"
+        return Clearing(
+            import_id=self.import_id or None,
+            all_but_latest=self.which == "all_but_latest",
+            before=self.before if self.which == "before" else None,
+            since=self.since if within else None,
+            until=self.until if within else None,
+        )
+
+
+class Clear(ToClear, Form):
+    pass
+
+
+@router.get(IMPORT)
+@router.get(ORG + "/runs")
+@needs(Right.READ)
+def runs(visit: VisitDep, period: PeriodDep, status: str = "", cursor: str = "") -> Response:
+    ledger, org, import_id = visit.ledger, visit.org, visit.request.path_params.get("import_id")
+    only, refusal = RunFilter(import_id=import_id, status=status, period=period), None
+    try:
+        listed, charted = (
+            history(ledger, org, only, cursor=cursor),
+            history(ledger, org, only, limit=MOST_LISTED),
+        )
+    except BadInput as error:
+        listed, charted, refusal = History([], None), History([], None), error
+    return visit.page(
+        "history",
+        status_of(refusal) if refusal else 200,
+        listed=listed,
+        names=_names(visit, {run.import_id for run in listed.runs}),
+        chart=chart_of(charted.runs),
+        charted=charted,
+        only=only,
+        periods=periods.NAMES,
+        cursor=cursor,
+        imported=import_status(ledger, org, import_id) if import_id else None,
+        policy=retention_of(visit.context, visit.caller),
+        refusal=refusal,
+    )
+
+
+@router.get(ORG + "/imports")
+@needs(Right.READ)
+def imports(visit: VisitDep, cursor: str = "") -> Response:
+    return visit.page("imports", listed=list_imports(visit.ledger, visit.org, cursor=cursor), cursor=cursor)
+
+
+@router.get(ORG + "/find")
+@needs(Right.READ)
+def search(visit: VisitDep, value: str = "") -> Response:
+    found = find(visit.ledger, visit.org, value, payloads=visit.grant.payloads) if value.strip() else None
+    return visit.page("find", value=value, found=found)
+
+
+@router.get(ORG + "/clear")
+@needs(Right.ADMINISTER)
+def preview_clearing(visit: VisitDep, asked: Annotated[ToClear, Query()]) -> Response:
+    try:
+        would = asked.which and clear_history(visit.context, visit.caller, asked.clearing, dry_run=True)
+    except BadInput as refusal:
+        return visit.page("clear", status_of(refusal), asked=asked, would=None, refusal=refusal)
+    return visit.page("clear", asked=asked, would=would, refusal=None)
+
+
+@router.post(ORG + "/clear")
+@needs(Right.ADMINISTER)
+def clear(visit: VisitDep, form: Clear) -> Response:
+    clear_history(visit.context, visit.caller, form.clearing)
+    return see(of_org(visit.org)("runs", done="cleared"))
+
+
+def _names(visit: Visit, import_ids: set[str]) -> dict[str, str]:
+    names = {}
+    for import_id in import_ids:
+        # It may have been removed since its run was listed.
+        with suppress(NotFound, Gone):
+            names[import_id] = import_status(visit.ledger, visit.org, import_id).name
+    return names

@@ -1,0 +1,117 @@
+"""Reading a run. The grid reads only the rows that it shows; what costs more has a page of its own."""
+
+from contextlib import suppress
+
+from fastapi import Response
+
+from api.console.frame import FrameDep
+from api.console.routing import Number, VisitDep, console_router, see
+from api.http.calls import IMPORT, ORG, RUN, WhichFile
+from api.http.routes import steps, views
+from api.http.routing import needs
+from domain.access import Right
+from domain.errors import NotFound
+from projections import exports, failures, grid, logs, outputs, replay, report, setups
+from projections.inspector import inspect_row
+from projections.run import run_document
+from projections.steps import run_steps
+from workers.audit.checkpoints import Trusted
+from workers.audit.verifying import verify
+
+router = console_router()
+
+_LINES = 100
+
+# The API's own endpoints, with the rights that they declare, reached by a session's cookie.
+router.get(IMPORT + "/results.{format}")(views.get_results)
+router.get(RUN + "/report")(views.get_report)
+router.get(RUN + "/exports/{name:path}")(views.get_export)
+router.get(RUN + "/requests/{number}")(views.get_request)
+router.get(RUN + "/logs/{name:path}")(steps.get_log)
+router.get(RUN + "/outputs/{name}")(steps.get_output)
+
+
+@router.get(ORG + "/runs/{run_id}")
+@needs(Right.READ)
+def by_id_alone(visit: VisitDep, run_id: str) -> Response:
+    run = run_document(visit.ledger, visit.org, run_id, visit.lens)
+    return see(visit.run_at(run.import_id, run.id)())
+
+
+@router.get(RUN)
+@needs(Right.READ)
+def rows(
+    frame: FrameDep, file: WhichFile = None, tab: str | None = None, page: int = 1, row: Number = None
+) -> Response:
+    run, lens = frame.asked, frame.lens
+    if not frame.run.files:
+        return steps_and_outputs(frame)
+    inspected = story = shown = missing = None
+    try:
+        if row is not None:
+            inspected = inspect_row(*run, row, lens, file=file)
+            story = replay.replay(*run, lens, row=row, file=file).lines
+            shown = grid.grid(*run, lens, file=file, tab=tab, row=row)
+    except NotFound as refusal:
+        missing = refusal.message
+    shown = shown or grid.grid(*run, lens, file=file, tab=tab, page=page)
+    status = 404 if missing and not inspected else 200
+    return frame.page("rows", status, grid=shown, inspected=inspected, story=story, missing=missing)
+
+
+@router.get(RUN + "/failures")
+@needs(Right.READ)
+def causes(frame: FrameDep) -> Response:
+    return frame.page("failures", failures=failures.failures(*frame.asked, frame.lens))
+
+
+@router.get(RUN + "/steps")
+@needs(Right.READ)
+def steps_and_outputs(frame: FrameDep, preview: str = "") -> Response:
+    run, lens = frame.asked, frame.lens
+    return frame.page(
+        "steps",
+        steps=run_steps(*run, lens),
+        outputs=outputs.list_outputs(*run, lens),
+        preview=outputs.preview_output(*run, preview, lens) if preview else None,
+    )
+
+
+@router.get(RUN + "/verification")
+@needs(Right.AUDIT)
+def verification(frame: FrameDep) -> Response:
+    verified = verify(frame.visit.context, frame.visit.caller, frame.run.id, Trusted())
+    return frame.page("verification", verified=verified)
+
+
+@router.get(RUN + "/timeline")
+@needs(Right.READ)
+def timeline(frame: FrameDep, after: int = 0) -> Response:
+    """Always the whole log, so that a page in the past can move forward too."""
+    told = replay.replay(*frame.asked, frame.visit.lens, after=after, limit=_LINES)
+    return frame.page("timeline", told=told, after=after)
+
+
+@router.get(RUN + "/downloads")
+@needs(Right.READ)
+def downloads(frame: FrameDep) -> Response:
+    run, lens = frame.asked, frame.lens
+    return frame.page(
+        "downloads",
+        listed=exports.list_exports(*run, lens),
+        logs=logs.list_logs(*run, lens).logs,
+        digest=report.digest(*run, lens).text,
+    )
+
+
+@router.get(RUN + "/setup")
+@needs(Right.READ)
+def setup(frame: FrameDep) -> Response:
+    visit, run, ran, changes = frame.visit, frame.run, None, []
+    with suppress(NotFound):
+        ran = setups.run_setup(*frame.asked, frame.lens)
+        if run.previous_run:
+            changes = setups.compare_setups(
+                visit.ledger, visit.org, run.previous_run, run.id, frame.lens
+            ).changes
+    return frame.page("setup", ran=ran, changes=changes)

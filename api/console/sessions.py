@@ -1,0 +1,102 @@
+"""Being signed in. The cookie seals a token that each request checks, so revoking it ends sessions."""
+
+import hmac
+import secrets
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+
+import msgspec
+from cryptography.exceptions import InvalidTag
+from fastapi import Request, Response
+from msgspec import Struct
+
+from api.console.addresses import ROOT, Address
+from domain.errors import Forbidden
+from domain.ledger.application import Ledger
+from domain.ledger.idempotency import Claim, Reply
+from domain.ledger.keyring import Cipher
+
+SESSION = "rowledger_session"
+# Before there is a session, the sign-in form's CSRF token is tied to this.
+VISITOR = "rowledger_visitor"
+SESSION_SECONDS = 12 * 3600
+LINK_SECONDS = 3600
+_LINK = "link"
+
+
+class Pass(Struct, frozen=True, array_like=True):
+    token: str
+    until: float
+    leads_to: str = ""
+
+
+def begin(ledger: Ledger, request: Request, response: Response, token: str) -> None:
+    session = Pass(token, ledger.database.now() + SESSION_SECONDS)
+    set_cookie(request, response, SESSION, _seal(ledger, SESSION, session))
+
+
+def end(response: Response) -> None:
+    response.delete_cookie(SESSION, path=ROOT)
+
+
+def token_of(ledger: Ledger, request: Request) -> str | None:
+    session = _unseal(ledger, SESSION, request.cookies.get(SESSION, ""))
+    return session.token if session else None
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str) -> None:
+    # Lax, so that a link in a ticket opens signed in.
+    secure = request.url.scheme == "https"
+    response.set_cookie(name, value, path=ROOT, secure=secure, httponly=True, samesite="lax")
+
+
+def entry_link(ledger: Ledger, token: str, leads_to: str) -> str:
+    """A path that signs one browser in, within the hour, and does not show the token."""
+    ticket = _seal(ledger, _LINK, Pass(token, ledger.database.now() + LINK_SECONDS, leads_to))
+    return Address(ROOT)("enter", ticket=ticket)
+
+
+def read_ticket(ledger: Ledger, ticket: str) -> Pass | None:
+    return _unseal(ledger, _LINK, ticket)
+
+
+def use_up(ledger: Ledger, org: str, ticket: Pass) -> bool:
+    """True the first time only, in whichever process."""
+    claim = Claim(ledger, org, f"{_LINK} {ticket.token} {ticket.until}", ticket.token, LINK_SECONDS)
+    with ledger.database.writing():
+        if unused := claim.take(b"") is None:
+            claim.finish(Reply(303, {}, b""), None)
+    return unused
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(16)
+
+
+def csrf_token(ledger: Ledger, tied_to: str) -> str:
+    return ledger.keyring.keyed_hash("csrf", tied_to.encode())
+
+
+def require_own_form(ledger: Ledger, request: Request, tied_to: str, given: str) -> None:
+    from_here = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
+    expected = csrf_token(ledger, tied_to).encode()
+    if not (from_here and tied_to and hmac.compare_digest(given.encode(errors="replace"), expected)):
+        message = "This form is out of date, or came from another site. Load its page again and resend it."
+        raise Forbidden("BAD_CSRF_TOKEN", message)
+
+
+def _seal(ledger: Ledger, purpose: str, content: Pass) -> str:
+    sealed = _cipher(ledger).encrypt(msgspec.msgpack.encode(content), purpose)
+    return urlsafe_b64encode(sealed).decode().rstrip("=")
+
+
+def _unseal(ledger: Ledger, purpose: str, sealed: str) -> Pass | None:
+    try:
+        plain = _cipher(ledger).decrypt(urlsafe_b64decode(sealed + "=="), purpose)
+    except (InvalidTag, ValueError):
+        return None
+    content = msgspec.msgpack.decode(plain, type=Pass)
+    return content if ledger.database.now() < content.until else None
+
+
+def _cipher(ledger: Ledger) -> Cipher:
+    return Cipher(ledger.keyring.derived("console"))
