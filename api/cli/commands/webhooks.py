@@ -1,0 +1,112 @@
+"""`rowledger webhook`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from api.cli.command import Panel, Yes, command
+from api.cli.invocation import Invocation
+from api.cli.options import Most, argument, option
+from api.cli.screen import Screen
+from domain.delivery import DeliveryStatus
+
+if TYPE_CHECKING:
+    from workers.webhooks.deliveries import Deliveries
+    from workers.webhooks.endpoints import WebhookWithSecret
+
+app = typer.Typer()
+group = typer.Typer(help="Have settlements and amendments posted to an address.")
+app.add_typer(group, name="webhook", rich_help_panel=Panel.SERVE)
+
+WebhookId = Annotated[str, argument("WEBHOOK", "As `webhook list` gives it.")]
+
+
+@command(group)
+def add(cli: Invocation, url: Annotated[str, argument("URL", "Where to post.")]) -> None:
+    """Add a webhook, and print its secret this once. A worker does the posting."""
+    from workers.webhooks import endpoints
+
+    _show_secret(cli, endpoints.add(cli.context, cli.caller, url))
+
+
+@command(group, name="list")
+def list_(cli: Invocation) -> None:
+    """List the webhooks, and how their deliveries stand."""
+    from workers.webhooks import endpoints
+
+    listed = endpoints.list_webhooks(cli.context, cli.caller)
+    rows = [(each.id, each.pending, each.delivered, each.given_up, each.url) for each in listed.webhooks]
+    headers = ("Webhook", "Pending", "Delivered", "Given up", "Address")
+    cli.show_table(listed, headers, rows, "There are no webhooks.")
+
+
+@command(group)
+def rotate(
+    cli: Invocation,
+    webhook: WebhookId,
+    overlap_hours: Annotated[int, option("n", "How long the old secret signs too.")] = 24,
+) -> None:
+    """Replace a webhook's secret, and print the new one this once."""
+    from workers.webhooks import endpoints
+
+    _show_secret(cli, endpoints.rotate(cli.context, cli.caller, webhook, overlap_hours))
+
+
+@command(group)
+def remove(cli: Invocation, webhook: WebhookId, yes: Yes = False) -> None:
+    """Remove a webhook and its deliveries, sent or not."""
+    from workers.webhooks import endpoints
+
+    cli.confirm(f"Stop posting to {endpoints.describe(cli.context, cli.caller, webhook).url!r}?", yes=yes)
+    cli.show(endpoints.remove(cli.context, cli.caller, webhook), f"Removed {webhook}.")
+
+
+@command(group)
+def deliveries(
+    cli: Invocation,
+    webhook: WebhookId,
+    status: Annotated[DeliveryStatus | None, typer.Option(help="Only these.")] = None,
+    before: Annotated[int | None, option("position", "Only those before this one of the journal.")] = None,
+    limit: Most = 50,
+) -> None:
+    """Show a webhook's delivery record, newest first."""
+    from workers.webhooks.deliveries import list_deliveries
+
+    record = list_deliveries(cli.context, cli.caller, webhook, status=status, before=before, limit=limit)
+    cli.show(record, _deliveries)
+
+
+@command(group)
+def redeliver(
+    cli: Invocation,
+    webhook: WebhookId,
+    delivery: Annotated[str | None, argument("[DELIVERY]", "As `webhook deliveries` gives it.")] = None,
+) -> None:
+    """Send one delivery again, or else all that were given up."""
+    from workers.webhooks.deliveries import redeliver
+
+    redelivery = redeliver(cli.context, cli.caller, webhook, delivery)
+    cli.show(redelivery, f"Queued {redelivery.queued:,} for a worker to send.")
+
+
+def _show_secret(cli: Invocation, webhook: "WebhookWithSecret") -> None:
+    cli.err.say(f"The secret of {webhook.id}, which is not shown again:")
+    cli.show(webhook, webhook.secret)
+
+
+def _deliveries(screen: Screen, record: "Deliveries") -> None:
+    rows = [
+        (
+            each.id,
+            each.body and each.body.type,
+            each.body and each.body.data.run_id,
+            each.status,
+            len(each.tries),
+            each.next_try_at,
+            each.tries[-1].status or each.tries[-1].error if each.tries else None,
+        )
+        for each in record.deliveries
+    ]
+    screen.table(("Delivery", "Type", "Run", "Status", "Tries", "Next try", "Last reply"), rows)
+    if record.next:
+        screen.say(f"For older ones, add --before {record.next}.")

@@ -1,0 +1,1 @@
+"""Standard Webhooks on settlement and amendment: the endpoints, and delivery from the outbox."""

@@ -1,0 +1,115 @@
+"""Adding, listing and removing webhooks, and replacing their secrets."""
+
+import base64
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import urlsplit
+
+from domain.delivery import DeliveryStatus
+from domain.errors import BadInput, Conflict
+from domain.ledger import outbox, webhooks
+from domain.ledger.database import AnyRow
+from domain.ledger.streams import organisation_stream
+from projections.documents import instant, require_within
+from workers.context import Caller, Context
+from workers.targets.addresses import check_url
+
+MOST_WEBHOOKS = 20
+OVERLAP_HOURS = 24
+_LONGEST_OVERLAP_HOURS = 720
+_URL_LIMIT = 2000
+
+
+@dataclass(frozen=True)
+class Webhook:
+    id: str
+    url: str
+    created_by: str
+    created_at: datetime
+    # While the secret before this one signs too.
+    old_secret_until: datetime | None
+    # How many of the deliveries on record are in each state.
+    pending: int
+    delivered: int
+    given_up: int
+
+
+@dataclass(frozen=True)
+class WebhookWithSecret(Webhook):
+    # Shown this once.
+    secret: str
+
+
+@dataclass(frozen=True)
+class Webhooks:
+    webhooks: list[Webhook]
+
+
+def add(context: Context, caller: Caller, url: str) -> WebhookWithSecret:
+    """It hears of what settles from now on. Nothing is looked up or sent yet."""
+    _check(context, url)
+    ledger, secret = context.ledger, _new_secret()
+    # The organisation's stream is locked, so that two additions cannot both take the last place.
+    with ledger.appending(organisation_stream(caller.org)):
+        if len(webhooks.of_organisation(ledger.database, caller.org)) >= MOST_WEBHOOKS:
+            message = f"An organisation has at most {MOST_WEBHOOKS} webhooks. Remove one first."
+            raise Conflict("TOO_MANY_WEBHOOKS", message)
+        webhook_id = webhooks.add(
+            ledger, caller.org, url, secret, caller.actor, by_operator=context.access.everything
+        )
+    return WebhookWithSecret(**vars(describe(context, caller, webhook_id)), secret=secret)
+
+
+def list_webhooks(context: Context, caller: Caller) -> Webhooks:
+    rows = webhooks.of_organisation(context.ledger.database, caller.org)
+    return Webhooks([_document(context, row) for row in rows])
+
+
+def describe(context: Context, caller: Caller, webhook_id: str) -> Webhook:
+    return _document(context, webhooks.with_id(context.ledger.database, caller.org, webhook_id))
+
+
+def rotate(
+    context: Context, caller: Caller, webhook_id: str, overlap_hours: int = OVERLAP_HOURS
+) -> WebhookWithSecret:
+    """Deliveries are signed with both secrets for a while, so the receiver can change over at leisure."""
+    require_within("overlap_hours", overlap_hours, 0, _LONGEST_OVERLAP_HOURS)
+    secret = _new_secret()
+    webhooks.replace_secret(context.ledger, caller.org, webhook_id, secret, overlap_hours * 3600)
+    return WebhookWithSecret(**vars(describe(context, caller, webhook_id)), secret=secret)
+
+
+def remove(context: Context, caller: Caller, webhook_id: str) -> Webhook:
+    """Its deliveries go with it, sent or not."""
+    webhook = describe(context, caller, webhook_id)
+    webhooks.remove(context.ledger.database, webhook.id)
+    return webhook
+
+
+def _check(context: Context, url: str) -> None:
+    if len(url) > _URL_LIMIT:
+        raise BadInput("BAD_URL", f"A webhook's address has at most {_URL_LIMIT:,} characters.")
+    check_url(url, "A webhook's address")
+    host = urlsplit(url).hostname or ""
+    # A number can be refused now. Where a name leads is checked at each delivery, since that can change.
+    with suppress(ValueError):
+        context.access.check_address(host, host)
+
+
+def _new_secret() -> str:
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+
+
+def _document(context: Context, row: AnyRow) -> Webhook:
+    counts = outbox.count_by_status(context.ledger.database, row.id)
+    until = webhooks.secrets_in_use(context.ledger, row)[-1].until
+    return Webhook(
+        id=row.id,
+        url=row.url,
+        created_by=row.created_by,
+        created_at=instant(row.created_at),
+        old_secret_until=None if until is None else instant(until),
+        **{status.value: counts.get(status, 0) for status in DeliveryStatus},
+    )
