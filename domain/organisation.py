@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from domain.envelope import Entry, Event, topic
+from domain.retention import Retention
 
 
 @topic("organisation.row_limit_set.1")
@@ -52,8 +53,10 @@ class Organisation:
     templates: dict[str, SavedTemplate] = field(default_factory=dict)
     # By connection and module: `skip_sent` ignores what was sent before this time.
     sent_forgotten_at: dict[tuple[str, str], float] = field(default_factory=dict)
+    retention: Retention = field(default_factory=Retention)
 
     def evolve(self, entry: Entry) -> None:
+        self.retention.evolve(entry)
         match event := entry.event:
             case RowLimitSet():
                 self.row_limit = event.limit

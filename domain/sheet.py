@@ -51,6 +51,8 @@ class Layout(Struct, frozen=True, omit_defaults=True):
     totals_rows: list[int] = []
     # For one of our own results files: the place of the first column that we added, Result.
     results_from: int | None = None
+    # Rows whose cells have been erased. No run reads them.
+    erased_rows: list[int] = []
 
 
 class ReadOptions(Struct, frozen=True, omit_defaults=True):

@@ -9,7 +9,7 @@ from domain.chain import Chain
 from domain.events import RowsEvent, RunEvent
 from domain.ledger.appending import Appending, ChainChange
 from domain.ledger.application import Ledger
-from domain.ledger.streams import read_head
+from domain.ledger.streams import StreamKind, read_head
 from domain.ledger.tables import run_index
 from domain.results import status_of
 from projections.documents import encode
@@ -17,6 +17,9 @@ from projections.run import summarise
 
 
 class RunIndex:
+    follows = StreamKind.CHAIN
+    keyed_by = (run_index.c.chain_id,)
+
     def update(self, ledger: Ledger, appended: Appending) -> None:
         if not isinstance(appended, ChainChange):
             return

@@ -87,7 +87,7 @@ def plan_next(
     named = None if changes.rows is None else {file: sorted(set(rows)) for file, rows in changes.rows.items()}
     with ledger.reading_run(caller.org, run_id) as chain:
         rules.require_continuable(chain, chain.in_view.number)
-        run, first = chain.newest, chain.runs[0].queued
+        run, first, began_at = chain.newest, chain.runs[0].queued, chain.runs[0].queued_at
         _require_ours(chain, [*changes.edits, *changes.corrected, *(named or ())])
         chosen = _rows_to_run(chain, kind, named)
         taken = [with_outcome(file, WRITTEN | OPEN) for file in chain.files]
@@ -100,6 +100,7 @@ def plan_next(
             if 1 in rows_with(writes.outcomes, WRITTEN | OPEN)
         }
         open_steps = {attempt.event.step for attempt in chain.open_attempts.values()}
+    ledger.organisation(caller.org).retention.require_within_window(run_id, began_at, ledger.database.now())
     imported = ledger.import_(caller.org, first.import_id)
     if imported.files_expired:
         raise files_expired(first.import_id)

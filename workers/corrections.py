@@ -26,7 +26,9 @@ def corrections(
     if had != has:
         raise unpairable(f"it has {has} rows, and the original has {had}")
     old, new = _rows(original.chunks(), range(len(places))), _rows(corrected.chunks(), places)
-    paired = pair(((row, was, now) for (row, was), (_, now) in zip(old, new, strict=True)), chosen, taken)
+    # An older copy of the file must not bring an erased row back as edits.
+    both, erased = zip(old, new, strict=True), set(layout.erased_rows)
+    paired = pair(((row, was, now) for (row, was), (_, now) in both if row not in erased), chosen, taken)
     name_for = Headers(layout.headers).name_for
     edits = {row: {name_for(at): text for at, text in cells.items()} for row, cells in paired.edits.items()}
     ignored = (

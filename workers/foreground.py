@@ -11,10 +11,10 @@ from domain.errors import Refusal
 from domain.events import FileRef, RunKind
 from domain.ledger import holds, lifecycle
 from domain.ledger.holds import Hold
-from domain.ledger.streams import chains_of
 from domain.rules import HoldLost
 from domain.run import RunRef
 from domain.setup import parse_setup
+from projections.ages import chain_ages
 from projections.import_index import newest_with_fingerprint
 from workers import intake, runner
 from workers.context import Caller, Context
@@ -118,9 +118,11 @@ def end_lapsed(context: Context, org: str) -> None:
 def _resume_unfinished(
     context: Context, caller: Caller, import_id: str, options: RunOptions
 ) -> Queued | None:
-    for chain_id in chains_of(context.ledger.database, import_id):
-        with context.ledger.reading(chain_id) as chain:
-            newest, unfinished = chain.newest, is_unfinished(chain)
+    ledger, now = context.ledger, context.ledger.database.now()
+    kept_from = ledger.organisation(caller.org).retention.window(now).history_before(now)
+    for age in reversed(chain_ages(ledger, caller.org, import_id)):
+        with ledger.reading(age.head.id) as chain:
+            newest, unfinished = chain.newest, age.first_queued_at >= kept_from and is_unfinished(chain)
         if not newest.dry:
             resume = partial(plan_next, context, caller, newest.id, RunKind.RESUME, Changes(), options)
             return resume().queue(context) if unfinished else None

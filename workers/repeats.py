@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from domain.errors import Conflict
+from domain.errors import Conflict, NotFound
 from domain.events import RunKind, RunQueued
 from domain.ledger.application import Ledger
 from domain.ledger.streams import journal_stream
@@ -126,7 +127,8 @@ def _refuse_if_created(
     for (chain_id, step), pairs in sorted(suspects.items()):
         if chain_id == intent.chain_id:
             continue
-        with ledger.reading(chain_id) as chain:
+        # A removed chain's marks outlast it by a moment.
+        with suppress(NotFound), ledger.reading(chain_id) as chain:
             made = chain.writes[step].outcomes
             repeated = sorted({row for row, earlier_row in pairs if made[earlier_row] in _MAY_EXIST})
             if repeated:
@@ -189,7 +191,8 @@ def _written(ledger: Ledger, sightings: set[Sighting]) -> Iterator[tuple[Sightin
         by_chain[sighting.chain_id].append(sighting)
     for chain_id, some in by_chain.items():
         times = {entry.version: entry.at for entry in ledger.entries_at(chain_id, {s.version for s in some})}
-        with ledger.reading(chain_id) as chain:
+        taken = []
+        with suppress(NotFound), ledger.reading(chain_id) as chain:
             taken = [
                 (s, (times[s.version], s.version, chain.writes[s.step].ids[s.row]))
                 for s in sorted(some)

@@ -1,5 +1,6 @@
 """Each kind of attachment, without a person. Erasing what is already erased changes nothing."""
 
+import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import TypeVar
@@ -14,9 +15,13 @@ from domain.erasure.person import ERASED, Person
 from domain.erasure.setups import erase_setup
 from domain.events import RowsEvent, WritesEvent
 from domain.exchange import Response
+from domain.reported import OutputPartStored
 from domain.sheet import Chunk
 
 T = TypeVar("T")
+
+# A line, or several where a quoted cell has line breaks.
+_CSV_RECORD = re.compile(r'(?:"[^"]*+"|[^\n])*+\n?')
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,10 @@ def erased(content: object, erasing: Erasing) -> object:
         case Lines():
             return Lines([_line(cells, person) for cells in content.rows])
         case Blob():
-            return Blob(_text(content.content.decode(errors="replace"), person).encode())
+            text = content.content.decode(errors="replace")
+            # An output is CSV. A webhook's body may be anything, so it cannot be split.
+            parts = _CSV_RECORD.findall(text) if isinstance(erasing.event, OutputPartStored) else [text]
+            return Blob("".join(_part(part, person) for part in parts).encode())
     raise NotImplementedError(f"{type(content).__name__} does not say how it is erased.")
 
 
@@ -96,9 +104,10 @@ def _line(cells: list[str], person: Person) -> list[str]:
     return list(map(person.scrub, cells))
 
 
-def _text(text: str, person: Person) -> str:
-    """A line that names the person is theirs, whatever else it says."""
-    return "\n".join(ERASED if person.is_named_in(line) else person.scrub(line) for line in text.split("\n"))
+def _part(text: str, person: Person) -> str:
+    """What names the person is theirs, whatever else it says."""
+    ending = text[len(text.rstrip("\r\n")) :]
+    return ERASED + ending if person.is_named_in(text) else person.scrub(text)
 
 
 def _cleared(column: list[T], places: Set[int], blank: T) -> list[T]:

@@ -42,8 +42,12 @@ class Packed(bytes):
     def digest(self) -> str:
         return hashlib.sha256(self).hexdigest()
 
+    @property
+    def encoded(self) -> bytes:
+        return decompress(self[SALT_BYTES:])
+
     def read(self, content_type: type[T]) -> T:
-        content: T = _decoder(cast(Hashable, content_type)).decode(decompress(self[SALT_BYTES:]))
+        content: T = _decoder(cast(Hashable, content_type)).decode(self.encoded)
         return content
 
 
@@ -80,7 +84,7 @@ class Attachments:
             rows = self._database.rows(_CHOSEN, {"stream": stream, "kind": kind.value, "versions": some})
             found = {row[0]: row[1] for row in rows}
             for version in filter(found.__contains__, some):
-                yield version, self._open(owner, _place(stream, kind, version), found[version])
+                yield version, self.open(owner, stream, kind, version, found[version])
 
     def read(
         self, owner: str, stream: str, kind: Attached, versions: Iterable[int], content_type: type[T]
@@ -92,7 +96,8 @@ class Attachments:
     ) -> T | None:
         return self.read(owner, stream, kind, [version], content_type).get(version)
 
-    def _open(self, owner: str, place: str, sealed: bytes) -> Packed:
+    def open(self, owner: str, stream: str, kind: Attached, version: int, sealed: bytes) -> Packed:
+        place = _place(stream, kind, version)
         try:
             return Packed(self._keyring.cipher(owner).decrypt(sealed, place))
         except (InvalidTag, ValueError):

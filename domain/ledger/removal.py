@@ -8,13 +8,14 @@ from contextlib import contextmanager
 
 from sqlalchemy import delete, insert, select
 
+from domain.attached import Attached
 from domain.errors import Conflict, NotFound
 from domain.imports import FilesExpired
 from domain.journal import Removal, Why
 from domain.ledger import journal, tables
 from domain.ledger.application import Ledger
 from domain.ledger.database import Database
-from domain.ledger.stored import heads_of_owner, versions_of
+from domain.ledger.stored import heads_of_owner
 from domain.ledger.streams import Head, StreamKind, new_id, organisation_stream, read_head
 from domain.retention import Retention
 
@@ -43,14 +44,19 @@ def remove_import(ledger: Ledger, org: str, import_id: str, why: Why, seen: list
 
 def expire_files(ledger: Ledger, org: str, import_id: str, why: Why, seen: list[Head] | None = None) -> None:
     with removing_from(ledger, org, import_id, seen):
-        if not files_have_expired(ledger.database, import_id):
+        if keeps_files(ledger.database, import_id):
             with ledger.appending(import_id) as stream:
                 stream.append(FilesExpired())
             order(ledger, stream.head, Removal.FILES, why)
 
 
-def files_have_expired(database: Database, import_id: str) -> bool:
-    return bool(versions_of(database, import_id, FilesExpired.topic))
+def keeps_files(database: Database, import_id: str) -> bool:
+    """True again if an answer came, or an outside runner reported, after they had expired."""
+    kept, streams = tables.attachments.c, tables.streams.c
+    payloads = select(kept.version).where(
+        streams.owner == import_id, kept.stream == streams.id, kept.kind == Attached.PAYLOAD.value
+    )
+    return bool(database.row(payloads.limit(1)))
 
 
 @contextmanager

@@ -45,5 +45,5 @@ def rebuild(context: Context, caller: Caller) -> Rebuilt:
     columns = [column for index in indexes for column in index.keyed_by]
     for column in columns:
         database.change(delete(column.table).where(~exists().where(streams.c.id == column)))
-    tables = [column.table.name for column in columns]
+    tables = [str(column.table.name) for column in columns]
     return Rebuilt(tables, len(heads[StreamKind.IMPORT]), len(heads[StreamKind.CHAIN]))

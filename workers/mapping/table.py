@@ -32,7 +32,7 @@ class Table:
     def __init__(self, stored: StoredTable, setup: FileSetup, time_zone: str | None, place: Place) -> None:
         self.stored = stored
         self.headers = Headers(stored.layout.headers)
-        self.excluded = frozenset(setup.exclude)
+        self.excluded = frozenset((*setup.exclude, *stored.layout.erased_rows))
         self.totals = frozenset(() if setup.keep_totals else stored.layout.totals_rows)
         self._file_format: dict[str, Any] = {"time_zone": time_zone} | _given(setup.formats)
         self._column_formats = {

@@ -3,6 +3,8 @@
 from sqlalchemy import delete, exists, select
 
 from domain.attached import Attached
+from domain.journal import Removal, Why
+from domain.ledger import removal
 from domain.ledger.application import Ledger
 from domain.ledger.streams import StreamKind
 from domain.ledger.tables import attachments, events, streams
@@ -43,3 +45,5 @@ def _expire(ledger: Ledger, chain_id: str) -> None:
             change.append(expired)
             its_parts = attachments.c.stream == chain_id, attachments.c.version.in_(expired.parts)
             ledger.database.change(delete(attachments).where(*its_parts))
+        if due:
+            removal.order(ledger, change.head, Removal.OUTPUT, Why.RETENTION)
