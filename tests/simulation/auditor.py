@@ -15,6 +15,7 @@ from domain.outcomes import Outcome
 from domain.run import Reason
 from domain.steps import StepKind
 from projections.lens import Lens
+from projections.outputs import list_outputs, output_file
 from projections.results_file import results_file
 from projections.run import run_document
 from tests.simulation.model import Model
@@ -164,8 +165,7 @@ class Auditor:
         run_id, writes, lens = self.newest().id, self.writes(), Lens(payloads=True)
         counted = Counter()
         for number, file in enumerate(self._scenario.files):
-            text = b"".join(results_file(self._ledger, CALLER.org, run_id, lens, file=number).content)
-            lines = csv.DictReader(io.StringIO(text.decode("utf-8-sig")))
+            lines = _lines(results_file(self._ledger, CALLER.org, run_id, lens, file=number))
             names = [step.name for step in file.steps] or ["Deals"]
             for (row, cells), line in zip(file.numbered, lines, strict=True):
                 outcomes = {
@@ -255,16 +255,20 @@ class Auditor:
         return None
 
     def _as_records(self, writes):
-        """A CSV file's records are the ledger's own, and have no ids. Each is given its row's."""
-        self._read_attempts()
-        records = {
-            (self._module_of(attempt.step), f"{attempt.step}{row}"): self._crm.values_of("person", sent)
-            for attempt, payload in self._attempts.values()
-            for row, sent in zip(attempt.rows, payload.records, strict=True)
-        }
+        """An output file's lines are its records. They come by step and row, and have no ids."""
+        view, lens = (self._ledger, CALLER.org, self.newest().id), Lens(payloads=True)
+        modules = {self._crm.table(module): module for module in self._modules.values()}
+        records = {}
+        for output in list_outputs(*view, lens).outputs:
+            module = modules[output.name.split("-")[0]]
+            made = [
+                key for key, (o, _) in writes.items() if o == "created" and self._modules[key[0]] == module
+            ]
+            for key, line in zip(made, _lines(output_file(*view, output.name, lens)), strict=True):
+                records[module, str(key)] = self._crm.values_of(module, line)
         model = Model(self._scenario).writes
-        made_by = {record: f"{key}{row}" for (key, row), (o, record) in model.items() if o == "created"}
-        return {key: (outcome, made_by.get(model[key][1])) for key, (outcome, _) in writes.items()}, records
+        ids = {record: str(key) for key, (outcome, record) in model.items() if outcome == "created"}
+        return {key: (outcome, ids.get(model[key][1])) for key, (outcome, _) in writes.items()}, records
 
     def _module_of(self, key):
         return "note" if "/note/" in key else self._modules.get(key.split("/")[0], "deal")
@@ -283,3 +287,7 @@ class Auditor:
 
 def _creates(attempt):
     return attempt.operation is Operation.CREATE
+
+
+def _lines(download):
+    return csv.DictReader(io.StringIO(b"".join(download.content).decode("utf-8-sig")))

@@ -76,10 +76,10 @@ def writes_of(lane: Lane, chunk: Chunk, contents: Contents, row_faults: dict[int
 
 
 def _as_recorded(work: Work, step: str, rows: list[int]) -> list[Turn]:
-    writes = work.writes[step]
+    outcomes, record_ids = work.writes[step].outcomes_of(rows), work.record_ids(step, rows)
     return [
         Turn(outcome=Outcome(code), record_id=record_id, blocker=row if code in OPEN | UNDECIDED else 0)
-        for row, code, record_id in zip(rows, writes.outcomes_of(rows), writes.ids.pick(rows), strict=True)
+        for row, code, record_id in zip(rows, outcomes, record_ids, strict=True)
     ]
 
 

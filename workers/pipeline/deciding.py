@@ -9,6 +9,7 @@ from domain.fields import Values
 from domain.outcomes import FAILURES, Outcome
 from workers.mapping.plan import Match, StepPlan
 from workers.pipeline.packing import story
+from workers.pipeline.rehearsal import is_pretend
 from workers.pipeline.writes import Write
 
 # The print and record id of what was last sent under each `skip_sent` key, by step.
@@ -164,8 +165,8 @@ def _matching(write: Write, match: Match) -> Sequence[str]:
 
 
 def in_order(record_ids: Sequence[str]) -> list[str]:
-    """Oldest first, where ids count up."""
-    return sorted(record_ids, key=lambda record_id: (len(record_id), record_id))
+    """Oldest first, where ids count up. A dry run's own records come last."""
+    return sorted(record_ids, key=lambda record_id: (is_pretend(record_id), len(record_id), record_id))
 
 
 def _writable(write: Write) -> Values:

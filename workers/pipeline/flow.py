@@ -207,6 +207,8 @@ class Flow:
             self._batches.add([write])
 
     def _finish_unsent(self, write: Write) -> None:
+        if self._session.rehearsal:
+            self._session.rehearsal.remember(write)
         if write.outcome is not Outcome.BLOCKED or (self._final and not self._dispatch.in_doubt):
             self._session.scribe.decided(write)
         self._finish(write)

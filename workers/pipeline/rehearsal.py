@@ -22,6 +22,12 @@ def is_pretend(record_id: str) -> bool:
 class Rehearsal:
     def __init__(self) -> None:
         self._writes: Counter[tuple[str, Operation]] = Counter()
+        # By step and row. The ledger is not told these, and a later pass needs them.
+        self.pretend_ids: dict[tuple[str, int], str] = {}
+
+    def remember(self, write: Write) -> None:
+        if is_pretend(write.record_id):
+            self.pretend_ids[write.lane.key, write.row] = write.record_id
 
     def judge(self, write: Write) -> Outcome:
         self._writes[write.lane.key, write.operation] += 1

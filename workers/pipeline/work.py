@@ -1,6 +1,6 @@
 """What is still to do in one file, as the ledger has it at the start of a pass."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from domain.chain import Chain
@@ -25,6 +25,12 @@ class Work:
         self.to_do = {key: writes_to_do(chain.newest, writes, chosen) for key, writes in self.writes.items()}
         self.unmade = cache(self._unmade)
         self.echoes = dict(chain.echoes)
+
+    def record_ids(self, step: str, rows: list[int]) -> Sequence[str]:
+        recorded = self.writes[step].ids.pick(rows)
+        if rehearsal := self._session.rehearsal:
+            return [rehearsal.pretend_ids.get((step, r), i) for r, i in zip(rows, recorded, strict=True)]
+        return recorded
 
     def echo_ends(self, plan: StepPlan, record_id: str) -> float:
         """When, on our own clock, an earlier update can no longer land on top of a new one."""
