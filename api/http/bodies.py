@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from fastapi import Request, UploadFile
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic_core import PydanticCustomError
 from python_multipart.multipart import parse_options_header
 from starlette import datastructures
 from starlette.datastructures import Headers
@@ -138,6 +139,12 @@ def _from_part(value: object) -> object:
     return msgspec.json.decode(text) if isinstance(text, str | bytes) else text
 
 
+def _as_file(value: object) -> object:
+    if isinstance(value, datastructures.UploadFile | str):
+        return value
+    raise PydanticCustomError("file", "Give a file as a part of a form, or its contents as text")
+
+
 def upload_of(part: UploadFile | str) -> Upload:
     if isinstance(part, str):
         return Upload("file.csv", BytesIO(part.encode()))
@@ -145,6 +152,7 @@ def upload_of(part: UploadFile | str) -> Upload:
 
 
 RowLimit = Annotated[int | None, Field(lt=2**31)]
+FilePart = Annotated[UploadFile | str, BeforeValidator(_as_file)]
 # One, or a list; in a form, a part that may be repeated.
 Many = Annotated[list[T], BeforeValidator(_as_list)]
 # In a form, a part that holds JSON.

@@ -2,10 +2,10 @@
 
 from urllib.parse import quote
 
-from fastapi import Response, UploadFile
+from fastapi import Response
 from pydantic import Field
 
-from api.http.bodies import Body, Many, SetupText, upload_of
+from api.http.bodies import Body, FilePart, Many, SetupText, upload_of
 from api.http.calls import IMPORT, ORG, Call, CallDep
 from api.http.replies import reply
 from api.http.routing import api_router, needs
@@ -19,7 +19,7 @@ router = api_router("imports")
 
 
 class Files(Body):
-    file: Many[UploadFile | str]
+    file: Many[FilePart]
 
     @property
     def uploads(self) -> list[intake.Upload]:
@@ -34,7 +34,7 @@ class NewImport(Body):
     """An outside runner needs no setup, and with a `name` no file."""
 
     setup: SetupText | None = None
-    file: Many[UploadFile | str] = Field(default_factory=list)
+    file: Many[FilePart] = Field(default_factory=list)
     name: str | None = None
 
 

@@ -1,8 +1,8 @@
 """Making and reusing setups: drafts, checks, templates and aliases."""
 
-from fastapi import Response, UploadFile
+from fastapi import Response
 
-from api.http.bodies import Body, Many, SetupText, upload_of
+from api.http.bodies import Body, FilePart, Many, SetupText, upload_of
 from api.http.calls import ORG, RUN, CallDep
 from api.http.replies import reply
 from api.http.routes.imports import Files, SetupAndFiles, created
@@ -20,7 +20,7 @@ TEMPLATE = ORG + "/templates/{name}"
 class ToDraft(Body):
     connection: str
     module: str
-    file: UploadFile | str
+    file: FilePart
     sheet: str | None = None
 
 

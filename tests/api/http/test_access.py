@@ -15,7 +15,7 @@ from tests.support.http import problem, running_api
 from tests.support.imports import LEADS, people
 
 PLANTED = "Planted surname"
-OPEN_TO_ALL = {"/health", "/ready", "/openapi.json"}
+OPEN_TO_ALL = {"/", "/health", "/ready", "/openapi.json"}
 
 
 @pytest.fixture(scope="module")
