@@ -15,7 +15,7 @@ from tests.support.http import problem, running_api
 from tests.support.imports import LEADS, people
 
 PLANTED = "Planted surname"
-OPEN_TO_ALL = {"/", "/health", "/ready", "/openapi.json"}
+OPEN_TO_ALL = {"/", "/ui", "/health", "/ready", "/openapi.json"}
 
 
 @pytest.fixture(scope="module")
@@ -47,12 +47,10 @@ def test_no_route_tells_a_stranger_anything(api):
     other = api.client(org="other")
     with httpx.Client(base_url=api.url, trust_env=False) as stranger:
         for route, response in walk(api, stranger, [r for r in routes if r.path not in OPEN_TO_ALL]):
-            if not route.path.startswith("/ui"):
-                assert problem(response) == (401, "TOKEN_NEEDED"), route.path
-                assert response.headers["WWW-Authenticate"] == "Bearer"
-            assert not ("{org}" in route.path and response.is_success), route.path
+            assert problem(response) == (401, "TOKEN_NEEDED"), route.path
+            assert response.headers["WWW-Authenticate"] == "Bearer"
     for route, response in walk(api, other, [r for r in routes if "{org}" in r.path]):
-        assert response.status_code == 404 or (route.path.startswith("/ui") and response.is_error), route.path
+        assert problem(response) == (404, "ORGANISATION_NOT_FOUND"), route.path
 
 
 def test_another_organisations_ids_do_not_exist_under_ones_own(api):
