@@ -1,5 +1,6 @@
 """What all the mappings in a setup have in common."""
 
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -8,6 +9,8 @@ from msgspec import Meta, Struct
 Name = Annotated[str, Meta(min_length=1, max_length=500)]
 Names = Annotated[tuple[Name, ...], Meta(min_length=1)]
 FormulaText = Annotated[str, Meta(min_length=1, max_length=2_000)]
+# msgspec works the annotations out afresh on each call.
+_fields_of = cache(msgspec.structs.fields)
 
 
 class Part(Struct, frozen=True):
@@ -30,7 +33,7 @@ def plain(value: object) -> Any:
     if isinstance(value, Part):
         keys = {
             field.name: plain(getattr(value, field.name))
-            for field in msgspec.structs.fields(value)
+            for field in _fields_of(type(value))
             if getattr(value, field.name) != _default(field)
         }
         is_short = list(keys) == [value.shorthand] and not isinstance(keys[str(value.shorthand)], dict)

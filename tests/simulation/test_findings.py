@@ -99,6 +99,24 @@ def test_a_note_is_found_though_its_id_is_its_parents_too(bench):
     assert [note["id"] for note in hubspot.crm.records("notes")] == [hubspot.crm.records("contacts")[0]["id"]]
 
 
+def test_a_match_on_two_fields_waits_for_the_rows_that_bring_them_together(bench):
+    setup = """
+    connection: crm
+    modules:
+      - {module: Leads, name: a, match: Email, fields: {Email: Email, Last_Name: Surname, City: City}}
+      - module: Leads
+        name: b
+        when: Last == "yes"
+        match: {by: [Last_Name, City], found: use}
+        fields: {Last_Name: {value: Surname 1}, City: {value: Oslo}}
+    """
+    rows = [["a@example.test", "Surname 1", "", "no"], ["a@example.test", "", "Oslo", "yes"]]
+
+    bench.run(setup, [["Email", "Surname", "City", "Last"], *rows])
+
+    assert surnames(bench) == ["Surname 1"]
+
+
 def test_a_failure_in_one_file_stops_the_run_before_the_next(bench):
     modules = "{modules: [{module: Leads, name: %s, fields: {Last_Name: Surname, Email: Email}}]}"
     setup = f"connection: crm\nstop_at_first_failure: true\nfiles: [{modules % 'a'}, {modules % 'b'}]"

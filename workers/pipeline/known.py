@@ -79,7 +79,7 @@ class Known:
 
     def want(self, probe: Probe, sought: Iterable[Values]) -> tuple[str, set[object]]:
         """Ask for the records that these could match. Gives what to hand to `has_answered`."""
-        name = self._most_selective(probe)
+        name = self.most_selective(probe)
         searched = self._fields[name]
         wanted = {searched(value): value for values in sought if (value := values.get(name)) is not None}
         wanted.pop(None, None)
@@ -129,7 +129,7 @@ class Known:
                 ids.setdefault(key, []).append(record_id)
         self.records[record_id] = values
 
-    def _most_selective(self, probe: Probe) -> str:
+    def most_selective(self, probe: Probe) -> str:
         fields = [self.module.fields[name] for name in probe]
         return max(fields, key=lambda f: (f.name == "id", f.unique, f.type is FieldType.EMAIL)).name
 

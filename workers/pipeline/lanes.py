@@ -1,5 +1,7 @@
 """The lanes of one pass, and what each module must be watched for."""
 
+from itertools import permutations
+
 from domain.fields import Module
 from domain.steps import StepKind
 from workers.mapping.plan import StepPlan
@@ -24,6 +26,10 @@ def open_lanes(session: Session, steps: list[StepPlan], known: dict[str, Known])
         if plan.step.kind in (StepKind.RECORD, StepKind.FILL):
             _watch_own_module(lane)
         lanes.append(lane)
+    for lane, other in permutations(lanes, 2):
+        # Another step's updates can bring a pair of values together that no one row names.
+        if lane.probe[1:] and other.probe and other.known is lane.known:
+            lane.known.watch((lane.known.most_selective(lane.probe),))
     # A later pass may take the oldest of several records, so those are made in file order.
     for plan in (plan for file in session.plan.files for plan in file.steps):
         for lookup in plan.lookups.values():
