@@ -13,7 +13,11 @@ from api.http.replies import JSON
 from api.http.routing import GuardedRoute
 
 _SCHEMAS = "#/components/schemas/"
-_KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": KEY_LIMIT}}
+_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "schema": {"type": "string", "minLength": 1, "maxLength": KEY_LIMIT},
+}
 _FILE = {"*/*": {"schema": {"type": "string", "contentMediaType": "application/octet-stream"}}}
 
 
@@ -25,7 +29,7 @@ def describe(app: FastAPI, routes: Sequence[GuardedRoute]) -> dict[str, Any]:
         ref_template=_SCHEMAS + "{name}",
     )
     components = document.setdefault("components", {})
-    components["schemas"] = components.get("schemas", {}) | schemas
+    components["schemas"] = _merged(components.get("schemas", {}), schemas)
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -41,6 +45,14 @@ def describe(app: FastAPI, routes: Sequence[GuardedRoute]) -> dict[str, Any]:
             "content": {PROBLEM: {"schema": problem}},
         }
     return document
+
+
+def _merged(taken: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """One name cannot stand for two things. Only an enum may be on both sides."""
+    for name in taken.keys() & given.keys():
+        if "enum" not in taken[name] or "enum" not in given[name]:
+            raise TypeError(f"A request's body and a reply are both called {name}. Rename one.")
+    return taken | given
 
 
 def _complete(operation: dict[str, Any], route: GuardedRoute, method: str, schema: dict[str, Any]) -> None:
@@ -61,7 +73,8 @@ def _complete(operation: dict[str, Any], route: GuardedRoute, method: str, schem
         body["content"]["multipart/form-data"] = body["content"][JSON]
     if (status := route.status_code or 200) != 204:
         success = operation["responses"][str(status)]
-        success["content"] = success["content"] | {JSON: {"schema": schema}} if schema else _FILE
+        declared = {kind: shape for kind, shape in success.get("content", {}).items() if shape.get("schema")}
+        success["content"] = declared | {JSON: {"schema": schema}} if schema else _FILE | declared
 
 
 def _also_take(operation: dict[str, Any], route: GuardedRoute, schema: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from hashlib import blake2b
 from itertools import chain
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import Request, Response
@@ -12,6 +13,8 @@ from fastapi.responses import StreamingResponse
 from projections.documents import Download, encode
 
 JSON = "application/json"
+# For the OpenAPI document: a download that is not always opaque bytes.
+MAY_BE_JSON: dict[int | str, dict[str, Any]] = {200: {"content": {JSON: {"schema": {"type": "object"}}}}}
 # Each piece of a stream costs a hop between threads.
 _PIECE_BYTES = 128 << 10
 

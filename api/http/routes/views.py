@@ -7,7 +7,7 @@ from fastapi import Header, Response
 from fastapi.concurrency import run_in_threadpool
 
 from api.http.calls import IMPORT, RUN, CallDep, LensDep, WhichFile
-from api.http.replies import download, reply
+from api.http.replies import MAY_BE_JSON, download, reply
 from api.http.routing import api_router, needs
 from api.http.streaming import STREAM_REPLIES, stream_events, wants_stream
 from domain.access import Right
@@ -83,7 +83,7 @@ def get_failures(call: CallDep, run_id: str, lens: LensDep) -> Response:
     return reply(failures.failures(call.ledger, call.org, run_id, lens))
 
 
-@router.get(RUN + "/report")
+@router.get(RUN + "/report", responses=MAY_BE_JSON)
 @needs(Right.READ)
 def get_report(call: CallDep, run_id: str, lens: LensDep) -> Response:
     """One JSON document: `digest`, `log`, `about` and `rows`."""
@@ -103,7 +103,7 @@ def list_exports(call: CallDep, run_id: str, lens: LensDep) -> Response:
     return reply(exports.list_exports(call.ledger, call.org, run_id, lens))
 
 
-@router.get(RUN + "/exports/{name:path}")
+@router.get(RUN + "/exports/{name:path}", responses=MAY_BE_JSON)
 @needs(Right.READ)
 def get_export(call: CallDep, run_id: str, name: str, lens: LensDep) -> Response:
     return download(exports.export(call.ledger, call.org, run_id, name, lens))
