@@ -48,6 +48,8 @@ class Erasure:
     dry_run: bool
     rows: int
     imports: list[ErasedFrom]
+    # Other people's rows that have the value inside a longer cell. They stay as they are.
+    rows_left: int
     # Removals that the worker, or `prune`, has still to finish.
     unfinished: int = 0
 
@@ -65,7 +67,9 @@ class PlannedErasure:
     def carry_out(self, context: Context) -> Erasure:
         ledger = context.ledger
         imports = [self._note(ledger, each) for each in self.preview.imports]
-        return Erasure(False, self.preview.rows, imports, finish_removals(ledger, self.org))
+        return replace(
+            self.preview, dry_run=False, imports=imports, unfinished=finish_removals(ledger, self.org)
+        )
 
     def _note(self, ledger: Ledger, found: ErasedFrom) -> ErasedFrom:
         owner = found.import_id or organisation_stream(self.org).id
@@ -97,7 +101,8 @@ def plan_erasure(context: Context, caller: Caller, value: str) -> PlannedErasure
             "TOO_MANY_ROWS", f"{message} Give a value that is one person's, or delete the imports."
         )
     imports = [each for located in found.values() if (each := _describe(ledger, caller.org, located))]
-    preview = Erasure(True, sum(len(file.rows) for each in imports for file in each.files), imports)
+    rows = sum(len(file.rows) for each in imports for file in each.files)
+    preview = Erasure(True, rows, imports, sum(located.rows_left for located in found.values()))
     return PlannedErasure(preview, caller.org, Order(caller.actor, person.value, records))
 
 

@@ -37,10 +37,16 @@ class Located:
         self.records: set[Record] = set()
         # By stream and version.
         self.mentions: set[tuple[str, int]] = set()
+        self._naming: set[tuple[Source | None, int]] = set()
         self._schemas: dict[str, Schema] = {}
         self._own_writes: dict[tuple[str, str], set[int]] = defaultdict(set)
         for held in holdings:
             self._look_at(held)
+
+    @property
+    def rows_left(self) -> int:
+        """Other people's rows, with the value inside a longer cell."""
+        return sum(row not in self.rows.get(source or 0, ()) for source, row in self._naming)
 
     def concerns(self, held: Held) -> bool:
         """Whether its attachments are worth opening again."""
@@ -74,7 +80,7 @@ class Located:
         elif isinstance(content, Sent) and isinstance(held.event, WritesEvent):
             for row, record in zip(held.event.rows, content.records, strict=False):
                 if (row in rows) == theirs:
-                    yield from (value for value in record.values() if isinstance(value, str))
+                    yield from _texts_in(record)
 
     def _look_at(self, held: Held) -> None:
         stream = held.stored.head.id
@@ -92,6 +98,8 @@ class Located:
         if isinstance(content, Chunk):
             for cells in content.columns:
                 self._add(held.source, compress(content.rows, map(is_, cells)))
+                naming = compress(content.rows, map(self.person.is_named_in, cells))
+                self._naming.update((held.source, row) for row in naming)
         elif isinstance(content, PinnedCells):
             edited = rows_edited_to(content.setup, self.person)
             for source, rows in zip(held.setting.files, edited, strict=False):
@@ -108,7 +116,7 @@ class Located:
         module = self._schemas[stream].modules.get(step.module) if stream in self._schemas else None
         may_be_a_person = step.kind is StepKind.RECORD and folded(step.module) not in _COMPANIES
         for row, name, value in values:
-            if value is not None and self.person.is_(str(value)):
+            if any(map(self.person.is_, _texts_in(value))):
                 self._add(held.source, [row])
                 if may_be_a_person and not (module and module.field(name).type is FieldType.LOOKUP):
                     self._own_writes[stream, step.key].add(row)
@@ -130,3 +138,12 @@ class Located:
     def _add(self, source: Source | None, rows: Iterable[int]) -> None:
         if source is not None and (found := set(rows)):
             self.rows[source] |= found
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    """An outside runner's values may be nested."""
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(each)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)

@@ -199,7 +199,7 @@ def _render_erasure(screen: Screen, erasure: "Erasure") -> None:
     from projections.documents import counted
 
     if not erasure.imports:
-        screen.say("Nothing to erase: no row, request, answer or message has this value.")
+        screen.say("Nothing to erase: no cell, record or message is this value.")
     for found in erasure.imports:
         verb = "Cannot erase" if found.blocked else "To erase" if erasure.dry_run else "Erased"
         where = f"{counted(found.attachments, 'attachment')} of {found.import_id or 'the templates'}"
@@ -207,5 +207,8 @@ def _render_erasure(screen: Screen, erasure: "Erasure") -> None:
         for file in found.files:
             rows = ", ".join(map(str, file.rows[:_ROWS_SHOWN])) + (", …" if file.rows[_ROWS_SHOWN:] else "")
             screen.say(f"  {file.file or 'Reported rows'}: {counted(len(file.rows), 'row')} ({rows})")
+    if erasure.rows_left:
+        others = counted(erasure.rows_left, "other row")
+        screen.say(f"Left alone: {others} with the value inside a longer cell.", style="yellow")
     if erasure.unfinished:
         screen.say(_UNFINISHED, style="yellow")

@@ -233,3 +233,36 @@ def test_a_blank_value_or_one_that_many_rows_share_is_refused(bench, monkeypatch
         erased(bench, "common")
     with pytest.raises(BadInput, match="Give a record id"):
         erased(bench, " - ")
+
+
+def test_anothers_row_with_the_value_inside_a_longer_cell_is_left_and_counted(bench, ledger):
+    bench.run(LEADS, [*people(0), THEIRS, [f"Friend of {THEIRS[1]}", "p2@example.test"]])
+
+    erasure = erased(bench, THEIRS[1])
+
+    assert (rows_of(erasure), erasure.rows_left) == ([[2]], 1)
+    assert "plantedname" not in stored_text(ledger)
+
+
+def test_a_subform_row_and_a_note_go_with_their_row(bench, ledger):
+    setup = """
+connection: crm
+files:
+  - modules:
+      - module: Deals
+        fields: {Deal_Name: Deal, Stage: {value: Qualification}}
+        notes: [{content: Remark}]
+  - modules:
+      - module: Deals
+        subform: Line_Items
+        parent: {by: Deal_Name, column: Deal}
+        fields: {Product: Product}
+"""
+    deals = [["Deal", "Remark"], ["Planteddeal", "Plantednote"], ["Deal 2", "Note 2"]]
+    run = bench.run(setup, deals, [["Deal", "Product"], ["Deal 2", "Item 2"], ["Planteddeal", "Planteditem"]])
+    assert bench.results(run, 1) == ["Replaced"] * 2
+
+    assert rows_of(erased(bench, "Planteddeal")) == [[2], [3]]
+
+    assert "planted" not in stored_text(ledger)
+    assert "item 2" in stored_text(ledger)
