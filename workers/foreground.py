@@ -25,7 +25,7 @@ from workers.preparing import prepare
 from workers.starting import Queued, RunOptions, cleared, queue_first
 
 _POLL_SECONDS = 0.1
-_READER_WAITS_SECONDS = 1
+_READER_WAITS_SECONDS = 2
 
 
 def queue_files(
@@ -82,9 +82,9 @@ def wait_for_import(
             seen = None
             continue
         with context.ledger.reading(held.chain_id) as chain:
-            ended = chain.newest.ending is not None
+            ended, waiting = chain.newest.ending is not None, chain.newest.waiting
         renewed = seen is not None and seen.token == held.token and seen.due_at != held.due_at
-        if interruption.requested.is_set() or (not ended and (renewed or held.token is None)):
+        if interruption.requested.is_set() or (not ended and (renewed or waiting or held.token is None)):
             raise holds.import_held(held.run_id)
         seen = held
         if waiting:
@@ -108,7 +108,8 @@ def tend(context: Context, run_id: str, interruption: Interruption) -> bool:
 
 def end_lapsed(context: Context, org: str) -> None:
     """Tend every run that nobody else is, for a reader who cannot wait out a CRM that is away."""
-    settings = structs.replace(context.settings, outage_seconds=_READER_WAITS_SECONDS)
+    wait = min(_READER_WAITS_SECONDS, context.settings.hold_seconds)
+    settings = structs.replace(context.settings, outage_seconds=wait, hold_seconds=wait)
     for run_id in holds.lapsed(context.ledger.database, org):
         # What stops one run from settling is no reason to refuse the reader.
         with suppress(Refusal):

@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-import typer
-
 from api.cli.screen import Screen
 from domain.errors import BadInput, Conflict, Refusal
 
@@ -120,8 +118,12 @@ class Invocation:
 
     def ask(self, question: str, *, secret: bool = False) -> str:
         try:
-            return str(typer.prompt(question, "", hide_input=secret, show_default=False, err=True)).strip()
-        except typer.Abort:
+            if secret:
+                return getpass.getpass(f"{question}: ", sys.stderr).strip()
+            print(f"{question} ", end="", file=sys.stderr, flush=True)
+            return input().strip()
+        except (EOFError, KeyboardInterrupt):
+            self.err.say()
             raise _declined() from None
 
     def close(self) -> None:

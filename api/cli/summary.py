@@ -41,7 +41,8 @@ def show_run(cli: Invocation, run: RunDocument, lens: Lens, saved: Sequence[str]
 
 
 def describe(screen: Screen, run: RunDocument) -> None:
-    title = f"{in_words(run.kind).capitalize()} {run.id}: {in_words(run.status)}"
+    kind = "" if run.kind is RunKind.RUN else f" ({in_words(run.kind)})"
+    title = f"{run.id}{kind}: {in_words(run.status)}"
     screen.say(title, style=_STYLES.get(run.status, "bold yellow"))
     for line in filter(None, (run.message or _REASONS.get(run.reason), _standing(run))):
         screen.say(harmless(line))

@@ -1,9 +1,13 @@
 """The installed `rowledger` command, run as a user runs it."""
 
+import csv
 import json
 import os
+import pty
+import select
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +54,56 @@ class Cli:
     def write(self, name, text):
         (self.folder / name).write_text(text, encoding="utf-8", newline="")
         return name
+
+    def read_rows(self, name):
+        with (self.folder / name).open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    @contextmanager
+    def running(self, *arguments, **options):
+        """A process that is killed, if it must be, when the block ends."""
+        with self.start(*arguments, **options) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    @contextmanager
+    def at_terminal(self, *arguments, env=None):
+        ours, theirs = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        env = {"TERM": "xterm", "NO_COLOR": "1"} | (env or {})
+        # In a session of its own, a password prompt cannot reach the terminal that runs the tests.
+        with self.running(*arguments, env=env, start_new_session=True, **streams) as process:
+            os.close(theirs)
+            yield Terminal(process, ours)
+        os.close(ours)
+
+
+class Terminal:
+    def __init__(self, process, descriptor):
+        self._process, self._descriptor = process, descriptor
+        self._shown = b""
+
+    @property
+    def shown(self):
+        return self._shown.decode(errors="replace")
+
+    def answer(self, prompt, text):
+        while prompt not in self.shown:
+            assert self._read(), self.shown
+        os.write(self._descriptor, f"{text}\n".encode())
+
+    def exit_status(self):
+        while self._read():
+            pass
+        return self._process.wait(30)
+
+    def _read(self):
+        assert select.select([self._descriptor], [], [], 30)[0], self.shown
+        with suppress(OSError):
+            self._shown += (more := os.read(self._descriptor, 65536))
+            return more
 
 
 def finished(process, status=0, stdin=None):

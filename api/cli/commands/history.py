@@ -44,9 +44,10 @@ def history(
 def imports(cli: Invocation, limit: Most = 50, cursor: Cursor = None) -> None:
     """List imports, newest first."""
     from projections.imports import list_imports
+    from projections.wording import in_words
 
     page = list_imports(cli.tended, cli.org, cursor=cursor, limit=limit)
-    rows = [[i.id, i.name, i.opened_at, i.opened_by, i.connection, i.status] for i in page.imports]
+    rows = [[i.id, i.name, i.opened_at, i.opened_by, i.connection, in_words(i.status)] for i in page.imports]
     cli.show_table(page, ["Import", "Name", "Opened", "By", "Connection", "Status"], rows, "No imports.")
     cli.tell_of_more("--cursor", page.next)
 

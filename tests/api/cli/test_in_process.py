@@ -1,0 +1,171 @@
+"""Commands that need no process of their own are called in this one, which is many times quicker."""
+
+import gc
+import json
+import os
+
+import pytest
+from typer.testing import CliRunner
+
+from api.cli.app import build
+from api.cli.paths import write_file
+from tests.support.http import running_api
+from tests.support.imports import LEADS, as_csv, people
+
+
+@pytest.fixture
+def call(cli, monkeypatch):
+    monkeypatch.chdir(cli.folder)
+    unset = dict.fromkeys(os.environ)
+    app, thresholds = build(), gc.get_threshold()
+
+    def call(*arguments, status=0):
+        result = CliRunner().invoke(
+            app, list(map(str, arguments)), env=unset | cli.environment, catch_exceptions=False
+        )
+        assert result.exit_code == status and "Rowledger broke" not in result.stderr, result.output
+        return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+    yield call
+    gc.unfreeze()
+    gc.set_threshold(*thresholds)
+
+
+def test_every_view_is_readable_and_its_json_is_what_http_gives(call, environment):
+    with running_api(environment) as api:
+        path = api.admin.run(LEADS, [*people(3), ["", "z@example.test"]])
+        run, owner = path.split("/")[-1], path.split("/")[-3]
+        number = call("show", run, "--row", 2, "--json")["steps"][0]["request"]["number"]
+        record = api.crm.records("Leads")[0]["id"]
+        views = [
+            (path, "completed with errors", "show", run),
+            (f"{path}?as_of=2", "running", "show", run, "--as-of", 2),
+            (f"{path}/rows/2", record, "show", run, "--row", 2),
+            (f"{path}/rows?tab=errors", "Rows 1–1 of 1", "rows", run, "--tab", "errors"),
+            (f"{path}/failures", "Last_Name is required", "failures", run),
+            (f"{path}/events?after=1", "row.answered", "events", run, "--after", 1),
+            (f"{path}/replay", "The run settled", "replay", run),
+            (f"{path}/report", "Failed: 1", "report", run),
+            (f"{path}/exports", "failed-rows", "exports", run),
+            (f"{path}/requests/{number}", "/crm/v8/Leads", "request", run, number),
+            (f"{path}/setup", "Last_Name", "setup", run),
+            ("runs", run, "history"),
+            ("imports", owner, "imports"),
+            (f"imports/{owner}", run, "status", owner),
+            (f"find?value={record}", "p1@example.test", "find", record),
+            ("journal", "settlement", "journal"),
+            ("connections", "zoho", "connections"),
+            ("tokens", "admin", "token", "list"),
+        ]
+        for route, expected, *command in views:
+            assert expected in call(*command)
+            assert call(*command, "--json") == api.admin.ok("GET", route), command
+        refused = api.admin.get(f"{path}/rows/99").json()
+        assert call("show", run, "--row", 99, "--json", status=2) == refused
+
+
+def test_results_go_to_standard_output_or_to_a_file_in_its_format(call, cli, crm):
+    run = call("run", "leads.yaml", "rows.csv", "--json")["id"]
+
+    assert call("results", run).splitlines()[0].endswith("Result,Leads ID,Error")
+    assert [row["result"] for row in call("results", run, "--json")] == ["Written"] * 10
+    assert call("results", run, "--as-of", 2).count("Not reached") == 10
+    assert call("results", run, "-o", "out.xlsx", "--json") == {"files": ["out.xlsx"]}
+    assert (cli.folder / "out.xlsx").read_bytes().startswith(b"PK")
+    assert "The run settled" in call("exports", run, "log")
+
+
+@pytest.mark.parametrize(
+    ("code", "arguments"),
+    [
+        ("OUTPUT_IS_INPUT", "leads.yaml rows.csv --results ./rows.csv"),
+        ("OUTPUT_UNWRITABLE", "leads.yaml rows.csv --results nowhere/out.csv"),
+        ("UNKNOWN_FORMAT", "leads.yaml rows.csv --results out.pdf"),
+        ("FILE_UNREADABLE", "leads.yaml missing.csv"),
+        ("FILE_UNREADABLE", ". rows.csv"),
+        ("TEMPLATE_NOT_FOUND", "template:none rows.csv"),
+        ("BAD_LIMIT", "leads.yaml rows.csv --limit 0"),
+        ("BAD_NAME", "leads.yaml rows.csv --org a/b"),
+        ("UNKNOWN_CONNECTION", "leads.yaml rows.csv --org other"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_written(call, crm, code, arguments):
+    assert call("run", *arguments.split(), "--json", status=2)["code"] == code
+    assert crm.records("Leads") == call("history", "--json")["runs"] == []
+
+
+def test_a_file_that_fails_part_way_leaves_the_old_one(tmp_path):
+    def content():
+        yield b"new"
+        raise KeyboardInterrupt
+
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_file(path, content())
+
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_template_and_a_taught_name_run_next_month_s_file(call, cli, crm):
+    run = call("run", "leads.yaml", "rows.csv", "--json")["id"]
+    cli.write("named.yaml", LEADS.replace("Surname", "Family"))
+    call("template", "save", "monthly", "--run", run)
+    call("template", "update", "monthly", "named.yaml")
+    cli.write("next.csv", as_csv(people(2, start=11)))
+
+    assert '"Family" is not in the file' in call("check", "template:monthly", "next.csv", status=1)
+    assert 'would also answer to "Surname"' in call("alias", "offer", run)
+    call("alias", "save", run)
+    call("run", "template:monthly", "next.csv")
+
+    assert len(crm.records("Leads")) == 12
+    assert "Surname" in call("alias", "list")
+    assert "monthly" in call("template", "list")
+    assert "Family" in call("template", "show", "monthly")
+
+
+def test_the_organisation_s_limit_stops_a_run_until_it_is_removed(call, crm):
+    call("row-limit", 4)
+    run = call("run", "leads.yaml", "rows.csv", "--json", status=1)
+
+    assert call("row-limit", "--remove", "--json") == {"limit": None}
+    call("resume", run["id"])
+    assert (run["reason"], len(crm.records("Leads"))) == ("organisation_row_limit", 10)
+
+
+def test_what_was_sent_goes_again_for_one_row_or_once_it_is_forgotten(call, cli, crm):
+    cli.write("once.yaml", LEADS.replace("    fields", "    match: Email\n    skip_sent: Email\n    fields"))
+    command = "run", "once.yaml", "rows.csv", "--json"
+    call(*command)
+    second = call(*command)
+
+    one = call("retry", second["id"], "--row", 3, "--again", "--json")
+    call("forget-sent", "--connection", "crm", "--module", "Leads")
+
+    written = [run["counts"]["by_result"].get("Written", 0) for run in (second, one, call(*command))]
+    assert written == [0, 1, 10]
+
+
+def test_the_master_key_in_a_file_is_replaced(call, cli, crm):
+    key = cli.folder / "home" / "master.key"
+    old = key.read_text()
+
+    call("rotate-key")
+
+    assert (key.read_text() != old, key.stat().st_mode & 0o777) == (True, 0o600)
+    call("run", "leads.yaml", "rows.csv")
+    cli.environment["ROWLEDGER_MASTER_KEY"] = old
+    assert call("history", "--json", status=2)["code"] == "WRONG_MASTER_KEY"
+
+
+def test_the_master_key_in_the_environment_is_replaced_by_a_given_one(call, cli):
+    cli.environment["ROWLEDGER_MASTER_KEY"] = "the old master key"
+    assert call("rotate-key", "--json", status=2)["code"] == "BAD_SETTING"
+
+    cli.environment["ROWLEDGER_NEW_MASTER_KEY"] = "the new master key"
+    call("rotate-key")
+
+    call("history", status=2)
+    cli.environment["ROWLEDGER_MASTER_KEY"] = "the new master key"
+    call("history")
