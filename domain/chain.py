@@ -25,6 +25,7 @@ from domain.events import (
     WritesEvent,
 )
 from domain.exchange import Operation
+from domain.faults import Cause
 from domain.outcomes import AS_INHERITED, OPEN, UNDECIDED, WRITTEN, Outcome
 from domain.reported import ReportedEvent, RunExtended
 from domain.rows import FileRows, Writes
@@ -63,6 +64,7 @@ class Chain:
         self.commands: set[str] = set()
         # Each distinct code and field that has been remarked on.
         self.causes: list[tuple[str, str]] = [("", "")]
+        self.blames: dict[tuple[str, str], Cause] = {}
         # By version, less one.
         self.first_positions = array("Q")
         self._cause_numbers: dict[tuple[str, str], int] = {}
@@ -201,7 +203,10 @@ class Chain:
     def _record(self, writes: Writes, event: OutcomesEvent, version: int) -> None:
         writes.set(event.rows, self._as_seen(event), event.record_ids, version)
         for remark in event.remarks:
-            cause = self._number_of((remark.code, remark.field))
+            named = remark.code, remark.field
+            cause = self._number_of(named)
+            if remark.blame:
+                self.blames[named] = min(remark.blame, self.blames.get(named, remark.blame))
             for row in remark.rows:
                 writes.causes[row] = cause
 

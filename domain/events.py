@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from domain.envelope import Event, topic
 from domain.exchange import Operation
+from domain.faults import Cause
 from domain.outcomes import Aside
 from domain.steps import Step
 
@@ -156,6 +157,8 @@ class Remark(Struct, frozen=True, omit_defaults=True):
     code: str
     rows: list[int]
     field: str = ""
+    # Whose fault an outside runner says it is.
+    blame: Cause | None = None
 
 
 class RowsEvent(RunEvent, frozen=True, kw_only=True):

@@ -75,6 +75,7 @@ class Figures(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     failed: Count = 0
     affected: Count = 0
     unchanged: Count = 0
+    already_sent: Count = 0
     inserted: Count = 0
     updated: Count = 0
     deleted: Count = 0

@@ -81,9 +81,10 @@ def _failures(ledger: Ledger, org: str, run_id: str, lens: Lens) -> tuple[Failur
         if known:
             return known
         states = [FileState.copied(chain, file) for file in range(len(chain.files))]
+        blames = dict(chain.blames)
 
     def group() -> tuple[Failures, dict[str, Fix]]:
-        grouper = _Grouper(kept)
+        grouper = _Grouper(kept, blames)
         groups = [
             each for state in states for writes in state.steps for each in grouper.groups(state, writes)
         ]
@@ -95,8 +96,8 @@ def _failures(ledger: Ledger, org: str, run_id: str, lens: Lens) -> tuple[Failur
 
 
 class _Grouper:
-    def __init__(self, kept: Kept) -> None:
-        self._kept = kept
+    def __init__(self, kept: Kept, blames: dict[tuple[str, str], Cause]) -> None:
+        self._kept, self._blames = kept, blames
         self.offered: dict[str, Fix] = {}
 
     @cached_property
@@ -122,9 +123,12 @@ class _Grouper:
                 count=count,
                 first_rows=rows[:FIRST_ROWS],
                 message=said[2] if said else code,
-                cause=cause_of(self._setup, step.key, code, field) if self._setup else Cause.OTHER,
+                cause=self._blames.get((code, field)) or self._cause_of(step, code, field),
                 fixes=list(self._new_fixes(step, code, field, rows)),
             )
+
+    def _cause_of(self, step: Step, code: str, field: str) -> Cause:
+        return cause_of(self._setup, step.key, code, field) if self._setup else Cause.OTHER
 
     def _new_fixes(self, step: Step, code: str, field: str, rows: list[int]) -> Iterator[OfferedFix]:
         kept, setup = self._kept, self._setup

@@ -101,7 +101,8 @@ def _with_rows(chain: Chain, told: StepTally | None, step: Step, counts: ModuleC
         + counts.nothing_to_write
         + counts.not_replaced,
         failed=counts.failed + counts.no_answer + counts.no_parent + counts.would_be_refused,
-        unchanged=counts.already_sent + counts.unchanged + counts.matched,
+        unchanged=counts.unchanged + counts.matched,
+        already_sent=counts.already_sent,
         inserted=counts.created + counts.would_create,
         updated=counts.updated + counts.replaced + counts.would_update,
         deleted=counts.deleted,
@@ -141,11 +142,10 @@ def _completed(run: Run, step: StepTally) -> StepTally:
     given, state = step.figures, step.state
     changed = given.inserted + given.updated + given.deleted
     out = max(given.rows_out, changed)
-    executed = out + given.failed + given.unchanged
+    executed = out + given.failed + given.unchanged + given.already_sent
+    takes_unknown = not given.rows_in and step.outline.kind is not Action.PULL
     following = Figures(
-        rows_in=0
-        if given.rows_in or step.outline.kind is Action.PULL
-        else executed + given.skipped_by_condition,
+        rows_in=executed + given.skipped_by_condition if takes_unknown else 0,
         rows_out=out,
         executed=0 if given.executed else executed,
         affected=changed,

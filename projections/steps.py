@@ -1,7 +1,6 @@
 """A run's steps, each in one line of fixed words, with its counts by table and its counters."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -26,6 +25,7 @@ class StepCounts:
     failed: int
     affected: int
     unchanged: int
+    already_sent: int
     inserted: int
     updated: int
     deleted: int
@@ -88,12 +88,13 @@ def run_steps(ledger: Ledger, org: str, run_id: str, lens: Lens) -> Steps:
             {said[at].text for at, key in delivered.items() if key == step.outline.key and at in said}
         )
         lines.append(_line(run, number, step, message, places))
-    directions = {way.value: _changes(steps, lambda each, way=way: each is way) for way in Direction}  # type: ignore[misc]
+    loads = loading(steps)
+    directions = {way.value: [s for s in loads if s.outline.direction is way] for way in Direction}
     return Steps(
         run_id=run_id,
         steps=lines,
-        tables=_changes(steps, lambda _: True),
-        directions={way: tables for way, tables in directions.items() if tables},
+        tables=_changes(loads),
+        directions={way: _changes(some) for way, some in directions.items() if some},
         counters=counters,
         success_rows=totals.success_rows,
         error_rows=totals.error_rows,
@@ -148,19 +149,20 @@ def _summary(run: Run, step: StepTally, places: list[str]) -> str:
 
 def _pushed(figures: Figures, sent: str) -> str:
     others = {
-        "already sent, unchanged": figures.unchanged,
+        "already sent, unchanged": figures.already_sent,
+        "unchanged": figures.unchanged,
         "skipped": figures.skipped_by_condition,
         "failed": figures.failed,
     }
     parts = {sent: figures.rows_out} | {word: count for word, count in others.items() if count}
-    if figures.unchanged:
+    if figures.already_sent:
         return " · ".join(f"{word.capitalize()} {count:,}" for word, count in parts.items())
     return ", ".join(f"{count:,} {word}" for word, count in parts.items())
 
 
-def _changes(steps: list[StepTally], wanted: Callable[[Direction | None], bool]) -> dict[str, Changes]:
+def _changes(steps: list[StepTally]) -> dict[str, Changes]:
     tables: dict[str, Counter[str]] = defaultdict(Counter)
-    for step in (step for step in loading(steps) if wanted(step.outline.direction)):
+    for step in steps:
         changed = {name: getattr(step.figures, name) for name in ("inserted", "updated", "deleted", "failed")}
         tables[step.outline.table or step.outline.key].update(changed, success_rows=step.figures.rows_out)
     return {table: Changes(**counts) for table, counts in tables.items()}

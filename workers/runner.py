@@ -62,7 +62,7 @@ def carry_out(context: Context, lease: Lease, interruption: Interruption, *, pat
         inquiry = Inquiry(session)
         stop = _stop_of(session, lambda: Passes(session, inquiry).carry_out())
         if isinstance(session.target, Delivers) and not session.rehearsal:
-            stop = _stop_of(session, partial(_deliver, session, session.target)) or stop
+            stop = _stop_of(session, partial(_deliver, session, session.target, stop)) or stop
         rehearsal = session.rehearsal
         _end(
             context, hold, stop, rehearsal.credits(session.target, session.batch_size) if rehearsal else None
@@ -70,11 +70,11 @@ def carry_out(context: Context, lease: Lease, interruption: Interruption, *, pat
         _wait_and_settle(session, inquiry, patient=patient)
 
 
-def _deliver(session: Session, target: Delivers) -> None:
+def _deliver(session: Session, target: Delivers, stop: Stop | None) -> None:
     # Imported here because only a file target needs the views that it brings.
     from workers.reporting.delivery import deliver
 
-    deliver(session, target)
+    deliver(session, target, stop)
 
 
 def _stop_of(session: Session, work: Callable[[], None]) -> Stop | None:

@@ -13,6 +13,7 @@ from domain.ledger.idempotency import Claim, Reply
 from projections.lens import Lens
 from projections.periods import Period
 from workers.context import Caller, Context
+from workers.reporting.closing import settle_due
 
 ORG = "/orgs/{org}"
 IMPORT = ORG + "/imports/{import_id}"
@@ -69,11 +70,19 @@ class Call:
             self.claim.finish(reply, self.request.path_params.get("import_id", made or None))
             self.claim = None
 
+    async def settle_due(self) -> None:
+        """An outside runner's run must end and settle on time even with no worker about."""
+        await self.services.recent.read(_settle_due, self.services, self.org)
+
     async def moved(self, stream: str, version: int, seconds: float) -> bool:
         """Wait for a stream to leave a version. The token must still work when the wait ends."""
         moved = await self.services.waiters.moved(stream, version, seconds)
         await self.services.admit(self.request, bearer_of(self.request))
         return moved
+
+
+def _settle_due(services: Services, org: str) -> None:
+    settle_due(services.context, org)
 
 
 async def call_of(request: Request) -> Call:

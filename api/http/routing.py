@@ -84,6 +84,7 @@ class GuardedRoute(APIRoute):
     async def _guard(self, handle: Handler, request: Request) -> Response:
         call = request.scope["call"] = await self._admit(request)
         if request.method in ("GET", "HEAD"):
+            await call.settle_due()
             shortcut = None if request.scope["query_string"] else self._shortcut
             return unless_unchanged(request, await (shortcut(call) if shortcut else handle(request)))
         if self.takes is bytes:

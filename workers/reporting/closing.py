@@ -1,5 +1,7 @@
 """An outside run from its heartbeats to its settlement. Every wait is a due time on its hold."""
 
+from collections.abc import Iterator
+
 from domain import remarks
 from domain.chain import Chain, OpenAttempt
 from domain.errors import Conflict
@@ -111,7 +113,7 @@ def attend_outside(context: Context, hold: Hold) -> None:
 
 def settle_if_answered(ledger: Ledger, change: ChainChange, run: Run) -> None:
     """A run that the server ended waits only for its open writes."""
-    if run.ending is Ending.ABANDONED and not _in_flight(change.chain, run):
+    if run.ending is Ending.ABANDONED and not any(_in_flight(change.chain, run)):
         _settle(ledger, change, run)
 
 
@@ -142,11 +144,9 @@ def _settle(ledger: Ledger, change: ChainChange, run: Run) -> None:
     lifecycle.settle_now(ledger, change)
 
 
-def _in_flight(chain: Chain, run: Run) -> list[tuple[OpenAttempt, list[int]]]:
-    found = []
-    for attempt in chain.open_attempts.values():
+def _in_flight(chain: Chain, run: Run) -> Iterator[tuple[OpenAttempt, list[int]]]:
+    for attempt in list(chain.open_attempts.values()):
         outcomes = chain.writes[attempt.event.step].outcomes
         rows = sorted(row for row in attempt.rows if outcomes[row] == Outcome.SENT)
         if rows and attempt.event.run == run.number:
-            found.append((attempt, rows))
-    return found
+            yield attempt, rows

@@ -13,7 +13,7 @@ from domain.ledger import holds
 from domain.outcomes import WRITTEN
 from domain.reported import Action, Outline, StepReported, StepState
 from domain.results import rows_with
-from domain.rules import HoldLost
+from domain.rules import HoldLost, require_running
 from domain.run import Reason, RunRef
 from domain.sheet import CHUNK_ROWS
 from projections.kept import Kept
@@ -29,9 +29,11 @@ from workers.reporting.outputs import keep_output, note_delivery
 from workers.targets.base import Delivers, TargetError
 
 
-def deliver(session: Session, target: Delivers) -> None:
-    """Raises Stop if a file cannot be put in place."""
+def deliver(session: Session, target: Delivers, stop: Stop | None) -> None:
+    """`stop` is why the run is ending short, if it is. Raises Stop if a file cannot be put in place."""
     session.scribe.commit()
+    if stop and not _worth_a_part(session, stop):
+        return
     steps = [step for file in session.plan.files for step in file.steps]
     modules = list(dict.fromkeys(step.module.name for step in steps))
     names = [target.file_name(module, RunRef(session.chain_id, 0).id) for module in modules]
@@ -45,6 +47,13 @@ def deliver(session: Session, target: Delivers) -> None:
         _report(session, StepState.FAILED, message)
         raise Stop(Reason.DELIVERY_FAILED, message) from None
     _report(session, StepState.DONE)
+
+
+def _worth_a_part(session: Session, stop: Stop) -> bool:
+    """Not if another worker will finish the file, nor if an empty one could replace a full one."""
+    with session.ledger.reading(session.chain_id) as chain:
+        wrote = any(1 in rows_with(writes.outcomes, WRITTEN) for writes in chain.writes.values())
+    return wrote and stop.reason not in (Reason.HOLD_LOST, Reason.WORKER_STOPPED)
 
 
 def _deliver_one(session: Session, target: Delivers, name: str, steps: list[StepPlan]) -> None:
@@ -80,4 +89,5 @@ def _report(session: Session, state: StepState, message: str | None = None) -> N
     outline, setting = Outline(DELIVERY, Action.WRITE_FILE), "connection" if message else None
     reported = StepReported(run=session.hold.run.number, outline=outline, state=state, setting=setting)
     with session.ledger.changing(session.chain_id) as change:
+        require_running(change.chain.runs[reported.run])
         change.append(reported, details=Message(message) if message else None)

@@ -28,21 +28,22 @@ def receive_output(
     if len(destination or "") > 4000:
         raise TooLarge("BAD_OUTPUT", "A destination is at most 4,000 characters.")
     rows, columns = _shape(content)
-    if keep_output(ledger, ref, name, content, step, rows, columns) and destination:
+    keep_output(ledger, ref, name, content, step, rows, columns)
+    if destination:
         note_delivery(ledger, ref, name, destination)
 
 
 def keep_output(
     ledger: Ledger, ref: RunRef, name: str, content: BinaryIO, step: str | None, rows: int, columns: int
-) -> bool:
-    """False if the run has it already. A part a transaction, so that no hold's renewal is starved."""
+) -> None:
+    """A part a transaction, so that no hold's renewal is starved."""
     content.seek(0)
     digest = ledger.keyring.keyed_hash("output", hashlib.file_digest(content, "sha256").digest())  # type: ignore[call-overload]
     versions = []
     for part in _parts(content):
         with ledger.changing(ref.chain_id) as change:
             if not _is_new(change.chain.runs[ref.number], name, digest):
-                return False
+                return
             versions.append(
                 change.append(OutputPartStored(run=ref.number, name=name), payload=Blob(part)).version
             )
@@ -58,14 +59,15 @@ def keep_output(
         digest=digest,
     )
     with ledger.changing(ref.chain_id) as change:
-        if new := _is_new(change.chain.runs[ref.number], name, digest):
+        if _is_new(change.chain.runs[ref.number], name, digest):
             change.append(kept)
-    return new
 
 
 def note_delivery(ledger: Ledger, ref: RunRef, name: str, destination: str) -> None:
     with ledger.changing(ref.chain_id) as change:
-        change.append(OutputDelivered(run=ref.number, name=name), details=Message(destination))
+        run = change.chain.runs[ref.number]
+        if run.takes_reports and name not in run.tallies.delivered_at:
+            change.append(OutputDelivered(run=ref.number, name=name), details=Message(destination))
 
 
 def _is_new(run: Run, name: str, digest: str) -> bool:

@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from domain import remarks
 from domain.attached import RECORD_ENCODER, Details, Sent
 from domain.events import Remark
 from domain.exchange import Request, Response
+from domain.faults import Cause
 from domain.outcomes import Outcome
 from domain.sheet import CHUNK_ROWS, COLUMN_LIMIT
 from workers.reporting.wire import NAME, AnswerEntry, AttemptEntry, OutcomeEntry, RowEntry, Verdict
@@ -49,18 +50,18 @@ def outcomes_of(entries: Sequence[AnswerEntry | OutcomeEntry]) -> str:
     return bytes([OUTCOMES[entry.outcome] for entry in entries]).decode()
 
 
-def cause_of(entry: Any) -> tuple[str, str] | None:
+def cause_of(entry: AnswerEntry | OutcomeEntry) -> tuple[str, str] | None:
     """Words with no code are only part of a row's story, unless the row failed."""
-    code = entry.code or _DEFAULT_CODES.get(entry.outcome)
+    code = entry.code or (entry.cause and entry.cause.name) or _DEFAULT_CODES.get(entry.outcome)
     return (code, entry.field or "") if code else None
 
 
-def remarks_of(entries: Sequence[Verdict]) -> list[Remark]:
-    rows: dict[tuple[str, str], list[int]] = defaultdict(list)
+def remarks_of(entries: Sequence[AnswerEntry | OutcomeEntry]) -> list[Remark]:
+    rows: dict[tuple[tuple[str, str], Cause | None], list[int]] = defaultdict(list)
     for entry in entries:
         if cause := cause_of(entry):
-            rows[cause].append(entry.row)
-    return [Remark(code, sharing, field) for (code, field), sharing in rows.items()]
+            rows[cause, entry.cause].append(entry.row)
+    return [Remark(code, sharing, field, blame) for ((code, field), blame), sharing in rows.items()]
 
 
 def words_of(entries: Sequence[Verdict]) -> dict[int, str]:

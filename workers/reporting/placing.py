@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import attrgetter
-from typing import TypeVar
 
 from domain.chain import Chain
 from domain.columns import is_record_id
@@ -24,13 +23,10 @@ from workers.reporting.wire import (
     RowEntry,
 )
 
-E = TypeVar("E", bound=RowEntry)
-
 DEFAULT_STEP = "Records"
 ASIDE = {"excluded": Aside.EXCLUDED, "filtered": Aside.FILTERED, "out_of_range": Aside.OUT_OF_RANGE}
-# These bound the fold's memory.
+# This bounds the fold's arrays.
 MOST_WRITES = 25_000_000
-MOST_CAUSES = 1000
 
 
 @dataclass
@@ -45,8 +41,17 @@ class StepRows:
     outcomes: list[OutcomeEntry] = field(default_factory=list)
 
     @property
+    def requested(self) -> list[Sequence[RowEntry]]:
+        """The lists that say a request was sent."""
+        return [self.attempts, self.silences, self.answers]
+
+    @property
     def lists(self) -> list[Sequence[RowEntry]]:
-        return [self.attempts, self.silences, self.answers, self.outcomes]
+        return [*self.requested, self.outcomes]
+
+    @property
+    def verdicts(self) -> list[AnswerEntry | OutcomeEntry]:
+        return [*self.silences, *self.answers, *self.outcomes]
 
 
 def oversize(last_rows: Sequence[int], steps: Sequence[Step]) -> str | None:
@@ -63,10 +68,10 @@ class Placed:
         self.steps: dict[str, StepRows] = {}
         # By file.
         self.asides: dict[int, list[OutcomeEntry]] = defaultdict(list)
-        self._sort_out(entries)
+        self._sort_out(sorted(entries, key=attrgetter("row")))
         for rows in self.steps.values():
             for some in filter(None, rows.lists):
-                self._take(rows.step.file, some)  # type: ignore[arg-type]
+                self._take(rows.step.file, some)
         for file, asides in self.asides.items():
             self._take(file, asides)
 
@@ -116,8 +121,7 @@ class Placed:
     def _can_grow(self) -> bool:
         return self._run is self._chain.newest
 
-    def _take(self, file: int, entries: list[E]) -> None:
-        entries.sort(key=attrgetter("row"))
+    def _take(self, file: int, entries: Sequence[RowEntry]) -> None:
         for one, other in pairwise(entries):
             if one.row == other.row:
                 raise BadEntry(other, f"The batch says this of row {other.row} twice.")

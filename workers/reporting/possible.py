@@ -6,8 +6,12 @@ from domain.chain import Chain
 from domain.outcomes import OPEN, UNDECIDED, WRITTEN, Aside, Outcome
 from domain.run import Run
 from workers.reporting.packing import OUTCOMES, cause_of
-from workers.reporting.placing import ASIDE, MOST_CAUSES, Placed, StepRows
-from workers.reporting.wire import BadEntry, OutcomeEntry, RowEntry, Verdict
+from workers.reporting.placing import ASIDE, Placed, StepRows
+from workers.reporting.wire import AnswerEntry, BadEntry, OutcomeEntry, RowEntry
+
+# These bound the fold's memory.
+MOST_CAUSES = 1000
+MOST_UNANSWERED = 1_000_000
 
 TAKEN = frozenset(map(int, OPEN | WRITTEN))
 _REHEARSED = (Outcome.WOULD_CREATE, Outcome.WOULD_UPDATE, Outcome.WOULD_BE_REFUSED)
@@ -18,12 +22,10 @@ def require_possible(chain: Chain, run: Run, placed: Placed) -> None:
         _require_unread(chain, file, entries)
     for rows in placed.steps.values():
         _require_kind(run, rows)
-        _require_kept(chain, rows, placed.asides.get(rows.step.file, []))
+        _require_kept(chain, run, rows, placed.asides.get(rows.step.file, []))
         _require_undecided(chain, run, rows)
-    verdicts = (
-        some for rows in placed.steps.values() for some in (rows.silences, rows.answers, rows.outcomes)
-    )
-    _require_few_causes(chain, (entry for some in verdicts for entry in some))
+    _require_few_causes(chain, placed.steps.values())
+    _require_few_unanswered(chain, placed.steps.values())
 
 
 def _require_unread(chain: Chain, file: int, entries: list[OutcomeEntry]) -> None:
@@ -37,24 +39,26 @@ def _require_unread(chain: Chain, file: int, entries: list[OutcomeEntry]) -> Non
 
 
 def _require_kind(run: Run, rows: StepRows) -> None:
-    for sent in filter(None, rows.lists[:3] if run.dry else ()):
+    for sent in filter(None, rows.requested if run.dry else ()):
         raise BadEntry(sent[0], "A dry run sends nothing. Report an outcome such as would_create.")
     for entry in rows.outcomes if not run.dry else ():
         if OUTCOMES[entry.outcome] in _REHEARSED:
             raise BadEntry(entry, f"Only a dry run has the outcome {entry.outcome}.")
 
 
-def _require_kept(chain: Chain, rows: StepRows, asides: list[OutcomeEntry]) -> None:
+def _require_kept(chain: Chain, run: Run, rows: StepRows, asides: list[OutcomeEntry]) -> None:
     aside, in_batch = chain.files[rows.step.file].aside, {entry.row for entry in asides}
     for entry in (entry for some in rows.lists for entry in some):
         row = entry.row
-        if row in in_batch or (row < len(aside) and Aside.KEPT < aside[row] < Aside.NOT_A_ROW):
+        set_aside = row in in_batch or (row < len(aside) and Aside.KEPT < aside[row] < Aside.NOT_A_ROW)
+        # The answer to an attempt is a fact, whatever has been done with its row since.
+        if set_aside and not (isinstance(entry, AnswerEntry) and run.tallies.attempt_of(rows.step.key, row)):
             raise _contradiction(entry, "has been set aside, so no step reads it")
 
 
 def _require_undecided(chain: Chain, run: Run, rows: StepRows) -> None:
     key, writes = rows.step.key, chain.writes.get(rows.step.key)
-    sent = {entry.row for some in rows.lists[:3] for entry in some} if rows.outcomes else set()
+    sent = {entry.row for some in rows.requested for entry in some} if rows.outcomes else set()
     for decision in rows.outcomes:
         if decision.row in sent:
             raise _contradiction(decision, f"has both a request and an outcome that took none at {key}")
@@ -76,13 +80,22 @@ def _require_undecided(chain: Chain, run: Run, rows: StepRows) -> None:
             raise _contradiction(entry, f"has the outcome {Outcome(outcome).word} at {key} already")
 
 
-def _require_few_causes(chain: Chain, entries: Iterable[Verdict]) -> None:
+def _require_few_causes(chain: Chain, steps: Iterable[StepRows]) -> None:
     causes = set(chain.causes)
-    for entry in entries:
+    for entry in (entry for rows in steps for entry in rows.verdicts):
         if cause := cause_of(entry):
             causes.add(cause)
             if len(causes) > MOST_CAUSES + 1:
                 raise BadEntry(entry, f"A chain has at most {MOST_CAUSES:,} codes. Put details in `message`.")
+
+
+def _require_few_unanswered(chain: Chain, steps: Iterable[StepRows]) -> None:
+    opening = [entry for rows in steps for some in (rows.attempts, rows.silences) for entry in some]
+    if (
+        opening
+        and len(opening) + sum(len(each.rows) for each in chain.open_attempts.values()) > MOST_UNANSWERED
+    ):
+        raise BadEntry(opening[0], f"A chain has at most {MOST_UNANSWERED:,} open writes. Answer some first.")
 
 
 def _already_written(entry: RowEntry, step: str) -> BadEntry:

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from domain.errors import BadInput
 from domain.events import Job
 from domain.exchange import Operation
+from domain.faults import Cause
 from domain.reported import Action, ColumnType, Count, Direction, Figures, Outline
 from domain.sheet import ROW_LIMIT
 
@@ -58,6 +59,7 @@ class AttemptEntry(RowEntry, tag="attempt", kw_only=True):
 class Verdict(RowEntry, kw_only=True):
     code: Name | None = None
     field: Name | None = None
+    cause: Cause | None = None
     message: Words | None = None
 
 

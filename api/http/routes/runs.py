@@ -14,6 +14,7 @@ from api.http.replies import JSON, reply
 from api.http.routing import api_router, needs, takes, without_a_query
 from domain.access import Right
 from domain.errors import BadInput
+from domain.events import Runner
 from domain.ledger.application import Ledger
 from domain.ledger.streams import journal_stream
 from projections.journal import journal_position
@@ -27,6 +28,8 @@ from workers.reporting.wire import Start, Trigger, convert
 from workers.starting import PREVIEW_ROWS, Queued, RunOptions, plan_first
 
 router = api_router("runs")
+
+_TURN_SECONDS = 0.5
 
 
 class NewRun(Body):
@@ -72,7 +75,13 @@ async def get_run(call: CallDep, run_id: str, lens: LensDep, wait: Wait = 0) -> 
     seen, polled = await recent.read(_poll, *question)
     waiting = wait > 0 and lens.live
     while waiting and not polled.document.settled:
-        waiting = await call.moved(journal_stream(call.org).id, seen, deadline - time.monotonic())
+        left = deadline - time.monotonic()
+        # With no worker about, only a request notices that an outside run is due.
+        in_turns = polled.document.runner is Runner.EXTERNAL and left > _TURN_SECONDS
+        waiting = await call.moved(journal_stream(call.org).id, seen, _TURN_SECONDS if in_turns else left)
+        if in_turns and not call.services.waiters.closed:
+            waiting = True
+            await call.settle_due()
         seen, polled = await recent.read(_poll, *question)
     return Response(polled.json, headers={"ETag": polled.etag}, media_type=JSON)
 
