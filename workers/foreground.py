@@ -82,9 +82,9 @@ def wait_for_import(
             seen = None
             continue
         with context.ledger.reading(held.chain_id) as chain:
-            ended, waiting = chain.newest.ending is not None, chain.newest.waiting
+            ended, parked = chain.newest.ending is not None, chain.newest.waiting
         renewed = seen is not None and seen.token == held.token and seen.due_at != held.due_at
-        if interruption.requested.is_set() or (not ended and (renewed or waiting or held.token is None)):
+        if interruption.requested.is_set() or (not ended and (renewed or parked or held.token is None)):
             raise holds.import_held(held.run_id)
         seen = held
         if waiting:
