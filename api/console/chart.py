@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from api.console.wording import errors_in
+from api.console.wording import errors_of
 from domain.events import RunKind
 from domain.results import Result
 from projections.documents import instant
@@ -42,7 +42,9 @@ def chart_of(runs: Sequence[RunSummary]) -> Chart | None:
     bars = [Bar(instant((leftmost + place) * width)) for place in range(BARS)]
     for at, run in timed:
         bar, by_result = bars[int(at // width) - leftmost], run.counts.by_result
-        bar.written += sum(by_result.get(result, 0) for result in _WRITTEN)
-        bar.errors += errors_in(by_result)
+        bar.written += (
+            sum(by_result.get(result, 0) for result in _WRITTEN) if by_result else run.success_rows or 0
+        )
+        bar.errors += errors_of(run)
     tallest = max(bar.written + bar.errors for bar in bars)
     return Chart(unit, bars, tallest) if tallest else None

@@ -56,6 +56,11 @@ class Frame:
         return Address(self.visit.request.url.path)(**self.view)
 
     @property
+    def has_rows(self) -> bool:
+        """An outside runner may report steps alone."""
+        return bool(self.run.files or self.run.counts.rows)
+
+    @property
     def can_act(self) -> bool:
         return self.lens.live and self.visit.may("operate")
 

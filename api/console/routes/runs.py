@@ -13,7 +13,7 @@ from domain.access import Right
 from domain.errors import NotFound
 from projections import exports, failures, grid, logs, outputs, replay, report, setups
 from projections.inspector import inspect_row
-from projections.run import run_document
+from projections.run import run_document, run_files
 from projections.steps import run_steps
 from workers.audit.checkpoints import Trusted
 from workers.audit.verifying import verify
@@ -44,7 +44,7 @@ def rows(
     frame: FrameDep, file: WhichFile = None, tab: str | None = None, page: int = 1, row: Number = None
 ) -> Response:
     run, lens = frame.asked, frame.lens
-    if not frame.run.files:
+    if not frame.has_rows:
         return steps_and_outputs(frame)
     inspected = story = shown = missing = None
     try:
@@ -99,6 +99,7 @@ def downloads(frame: FrameDep) -> Response:
     return frame.page(
         "downloads",
         listed=exports.list_exports(*run, lens),
+        files=run_files(*run, lens),
         logs=logs.list_logs(*run, lens).logs,
         digest=report.digest(*run, lens).text,
     )

@@ -1,0 +1,143 @@
+"""What pages say, and that their forms work with no script."""
+
+import html
+import re
+import signal
+
+import httpx
+from sqlalchemy import delete
+
+from domain.ledger.tables import attachments
+from domain.run import RunRef
+from tests.support.cli import finished
+from tests.support.imports import LEADS, people
+from workers.context import Caller
+from workers.retention.policy import choose_plan
+from workers.retention.removing import expire_files
+
+ORG = "/ui/orgs/default"
+CALLER = Caller("default", "tester")
+
+
+def words(response):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", response.text)).split())
+
+
+def outside_run(api, **declared):
+    imported = api.admin.post("imports", files={"name": (None, "Orders")}).headers["Location"]
+    started = api.admin.post(f"{imported}/runs", json={"runner": "external", **declared})
+    return started.headers["Location"], {"Rowledger-Hold": started.json()["hold"]}
+
+
+def test_the_grid_pages_and_turns_to_a_row(api):
+    run = "/ui" + api.admin.run(LEADS + "exclude: [3]\n", people(1101))
+
+    def read(**query):
+        return words(api.admin.get(run, params=query))
+
+    assert "Rows 501–1,000 of 1,100" in read(page=2)
+    assert "Rows 1,001–1,100 of 1,100" in read(tab="errors", row=1102)
+    assert "past the end" in read(page=4) and "No errors" in read(tab="errors")
+    assert "Row 3 Excluded" in read(row=3) and "The file has no row 5000" in read(row=5000)
+    assert "Held back" not in read() and "Would be refused" not in read()
+    for query in (
+        {"page": 0},
+        {"page": "x"},
+        {"tab": "x"},
+        {"as_of": "x"},
+        {"as_of": 10**30},
+        {"revision": 9},
+    ):
+        assert api.admin.get(run, params=query).status_code == 422, query
+
+
+def test_the_history_filters_charts_and_finds(api):
+    api.admin.run("name: Clean" + LEADS, people(3))
+    api.admin.run("name: Flawed" + LEADS, [*people(1, start=9), ["", "a@example.test"]])
+    choose_plan(api.context, CALLER, "team")
+
+    def read(path="runs", **query):
+        return words(api.admin.get(f"{ORG}/{path}", params=query))
+
+    assert "4 written 1 error" in read() and "A shorter window applies from" in read()
+    assert "Flawed Completed with errors" in read(status="failed") and "Clean" not in read(status="failed")
+    assert "Clean Succeeded" in read(status="succeeded") and "Flawed" not in read(status="succeeded")
+    assert "No runs match" in read(until="2001-01-01") and "is not a date" in read(since="soon")
+    assert "Row 3 of rows.csv Created" in read("find", value=api.crm.records("Leads")[1]["id"])
+    assert "Nothing found" in read("find", value="unknown")
+
+
+def test_history_is_cleared_only_after_its_preview(api, visitor):
+    admin, run = visitor(api.admin), api.admin.run(LEADS, people(1))
+    asked = {"which": "within", "since": "2001-01-01"}
+
+    assert "1 run would go" in words(admin.get(f"{ORG}/clear", params=asked))
+    assert admin.act(f"{ORG}/clear").status_code == 422 and admin.get(f"/ui{run}").status_code == 200
+    cleared = admin.get(admin.act(f"{ORG}/clear", **asked).headers["Location"])
+
+    assert "The history is cleared" in words(cleared) and "No runs yet" in words(cleared)
+    assert admin.get(f"/ui{run}").status_code == 404
+
+
+def test_a_run_whose_files_expired_keeps_its_results_and_offers_no_retry(api):
+    run = api.admin.run(LEADS, [*people(1), ["", "a@example.test"]])
+    assert "Retry failed rows" in words(api.admin.get(f"/ui{run}"))
+
+    expire_files(api.context, CALLER, run.split("/")[4])
+
+    page = words(api.admin.get(f"/ui{run}?row=2"))
+    assert "Files expired" in page and "Row 2 Written" in page
+    assert not [text for text in ("Surname 1", "Retry failed rows", "Download results") if text in page]
+
+
+def test_verifying_tells_an_intact_history_from_a_damaged_one(api):
+    run = api.admin.run(LEADS, people(1))
+    assert "This history is intact" in words(api.admin.get(f"/ui{run}/verification"))
+
+    in_chain = attachments.c.stream == RunRef.parse(run.rpartition("/")[2]).chain_id
+    assert api.context.ledger.database.change(delete(attachments).where(in_chain, attachments.c.version > 1))
+
+    assert "This history does not verify" in words(api.admin.get(f"/ui{run}/verification"))
+
+
+def test_an_outside_run_shows_its_steps_and_outputs_and_what_it_waits_for(api, visitor):
+    admin, steps = visitor(api.admin), [{"key": "orders", "kind": "pull", "noun": "orders"}]
+    run, hold = outside_run(api, steps=steps)
+    pulled = {"type": "step", "key": "orders", "counts": {"rows_out": 120}}
+    api.admin.ok("POST", f"{run}/events", headers=hold, json={"id": 1, "entries": [pulled]})
+    api.admin.ok("PUT", f"{run}/outputs/orders.csv", headers=hold, content="Order\nA-1\n")
+    api.admin.ok("POST", f"{run}/close", headers=hold, json={"final": False})
+
+    page = words(admin.get(f"/ui{run}"))
+    assert "120 orders pulled" in page and "Waiting for Its runner's last report" in page
+    assert "Order A-1" in words(admin.get(f"/ui{run}/steps?preview=orders.csv"))
+    assert admin.get(f"/ui{run}/outputs/orders.csv").text == "Order\nA-1\n"
+    admin.act(f"/ui{run}/stop-waiting")
+    assert api.admin.ok("GET", run)["settled"]
+
+
+def test_an_outside_run_with_no_file_has_a_grid(api):
+    run, hold = outside_run(api)
+    entries = [{"type": "answer", "row": 7, "outcome": "failed", "message": "No such carrier"}]
+    api.admin.ok("POST", f"{run}/events", headers=hold, json={"id": 1, "entries": entries})
+    api.admin.ok("POST", f"{run}/close", headers=hold, json={"final": True})
+
+    for part in ("", "?row=7", "/failures", "/downloads"):
+        assert "No such carrier" in words(api.admin.get(f"/ui{run}{part}")), part
+    assert "No setup" in words(api.admin.get(f"/ui{run}/setup"))
+
+
+def test_the_demos_link_signs_one_browser_in_to_its_run(cli):
+    with cli.start("demo", "--serve") as demo:
+        try:
+            link = next(line.strip() for line in demo.stdout if "/ui/enter" in line)
+            with httpx.Client(follow_redirects=True, trust_env=False) as browser:
+                first, again = browser.get(link), browser.get(link)
+            stranger = httpx.get(link, follow_redirects=True, trust_env=False)
+        finally:
+            demo.send_signal(signal.SIGINT)
+        logged = finished(demo, 0, "").err
+
+    assert "S&P 500 companies Completed with errors" in words(first) and not first.url.query
+    assert again.url == first.url and "That link has been used" in words(stranger)
+    assert link.partition("=")[2] not in logged
