@@ -1,0 +1,1 @@
+"""Rowledger's speed and memory, each beside a baseline that is measured in the same run."""

@@ -1,0 +1,3 @@
+"""A module for each table. Its docstring is the title and the method, and `measure` gives the lines."""
+
+GROUPS = ("imports", "ceilings", "features", "ledger", "views", "memory", "serving")
