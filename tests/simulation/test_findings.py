@@ -136,6 +136,16 @@ def test_a_rewritten_lead_that_was_converted_is_not_created_again(bench):
     assert (bench.results(run), surnames(bench)) == (["No answer"], ["Rewritten"])
 
 
+def test_a_rewritten_record_whose_match_value_is_a_default_is_not_created_again(bench):
+    setup = MATCHED.replace("Email: Email", "Email: {column: Email, default: a@example.test}")
+    bench.crm.add_automation("Leads", {"Last_Name": "Rewritten"}, always=True)
+    bench.crm.stage("lose_answer")
+
+    run = bench.run(setup, [["Surname", "Email"], ["Surname 1", ""]])
+
+    assert (bench.results(run), surnames(bench)) == (["No answer"], ["Rewritten"])
+
+
 def test_a_record_that_another_import_has_matched_since_is_still_found(bench):
     bench.crm.stage("lose_answer")
     after_each_write(bench, lambda: bench.crm.set_credits(0))

@@ -3,10 +3,11 @@
 import sqlite3
 import threading
 from collections import Counter
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import httpx
 from sqlalchemy import event
@@ -28,6 +29,12 @@ SETTINGS = Settings(hold_seconds=20, write_timeout_seconds=4, landing_seconds=5,
 _MASTER_KEY = "a master key for the simulation"
 # A sleep may always overrun. One that does keeps polling loops short.
 _SHORTEST_SLEEP = 1.5
+# Scaled down, so that a dozen rows cross the boundaries that otherwise take thousands.
+_SIZES = {
+    "workers.sources.records.CHUNK_ROWS": [2, 3, 500],
+    "workers.pipeline.flow._WRITES_IN_HAND": [1, 6, 20_000],
+    "workers.pipeline.flow._RECORDS_KNOWN": [3, 100_000, 100_000],
+}
 
 # Staged on the sandbox, under its name for them.
 _ON_THE_WIRE = {
@@ -162,6 +169,7 @@ class World:
         self._crash_at = crash_at
         self._faults = self._some_faults() if faults is None else faults
         self._odds, self._faults_left = dice.choice([0.05, 0.15, 0.3]), dice.choice([1, 2, 3, 6])
+        self._scale = {name: dice.choice(sizes) for name, sizes in _SIZES.items()}
         self._wire = self.crm.sandbox.transport()
         self.database = _the_database()
         self.database.start_over(self)
@@ -171,7 +179,9 @@ class World:
     def process(self):
         """A fresh process, whose end the block outlives."""
         process = Process(self)
-        with self._as(process), suppress(Killed):
+        with self._as(process), ExitStack() as scaled_down, suppress(Killed):
+            for name, size in self._scale.items():
+                scaled_down.enter_context(patch(name, size))
             yield process
 
     def calm(self):

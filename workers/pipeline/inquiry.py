@@ -145,7 +145,7 @@ class Inquiry:
             Doubt(
                 case.values,
                 case.plan.stamp if case.plan.stamp in case.values else None,
-                case.plan.match.by if case.plan.match else (),
+                _matched_by(case),
             ): case
             for case in cases
         }
@@ -231,6 +231,12 @@ class Inquiry:
             if row in attempt.rows and outcome is not Outcome.UNANSWERED
         }
         return _answer(attempt, news, {}) if news else None
+
+
+def _matched_by(case: _Case) -> tuple[str, ...]:
+    """Nothing if a value may have come from a default, since the row's own blank will match no record."""
+    by, defaults = case.plan.match.by if case.plan.match else (), case.plan.defaults
+    return () if any(name in defaults and defaults[name] == case.values.get(name) for name in by) else by
 
 
 def _answer(
