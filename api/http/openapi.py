@@ -73,8 +73,8 @@ def _complete(operation: dict[str, Any], route: GuardedRoute, method: str, schem
         body["content"]["multipart/form-data"] = body["content"][JSON]
     if (status := route.status_code or 200) != 204:
         success = operation["responses"][str(status)]
-        declared = {kind: shape for kind, shape in success.get("content", {}).items() if shape.get("schema")}
-        success["content"] = declared | {JSON: {"schema": schema}} if schema else _FILE | declared
+        offered = {kind: shape for kind, shape in success.get("content", {}).items() if shape.get("schema")}
+        success["content"] = offered | {JSON: {"schema": schema}} if schema else _FILE | offered
 
 
 def _also_take(operation: dict[str, Any], route: GuardedRoute, schema: dict[str, Any]) -> None:
