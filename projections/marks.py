@@ -144,12 +144,17 @@ def _mark_a_batch(ledger: Ledger, chain_id: str) -> int:
 
 
 def _packed(ledger: Ledger, scope: Scope, seen: list[tuple[str, int, int]]) -> Iterator[dict[str, Any]]:
-    bucket_of = _shared_bucket if len(seen) > _FEW else _own_bucket
-    buckets: dict[int, bytearray] = defaultdict(bytearray)
-    for mark, (_, row, version) in zip(_marks_of(ledger, scope, (s[0] for s in seen)), seen, strict=True):
-        buckets[bucket_of(mark)] += _ENTRY.pack(mark, row, version)
+    # This loop is most of the cost of a rebuild, so for a large batch it calls nothing written in Python.
+    fresh, pack, shared = _hasher(ledger, scope).copy, _ENTRY.pack, len(seen) > _FEW
+    groups: dict[int, list[bytes]] = defaultdict(list)
+    for text, row, version in seen:
+        hasher = fresh()
+        hasher.update(text.encode())
+        entry = pack(hasher.digest(), row, version)
+        groups[entry[0] if shared else _own_bucket(entry)].append(entry)
+    buckets = {_shared_bucket(held[0]) if shared else key: b"".join(held) for key, held in groups.items()}
     number = _number_of(ledger, scope)
-    return ({"scope": number, "bucket": bucket, "entries": bytes(held)} for bucket, held in buckets.items())
+    return ({"scope": number, "bucket": bucket, "entries": held} for bucket, held in buckets.items())
 
 
 def _buckets_for(sought: Collection[bytes]) -> Iterator[ColumnElement[bool]]:
@@ -173,11 +178,15 @@ def _own_bucket(mark: bytes) -> int:
 
 
 def _marks_of(ledger: Ledger, scope: Scope, texts: Iterable[str]) -> Iterator[bytes]:
-    keyed = hashlib.blake2b(key=ledger.keyring.derived(f"marks/{scope.name}"), digest_size=8)
+    keyed = _hasher(ledger, scope)
     for text in texts:
         mark = keyed.copy()
         mark.update(text.encode())
         yield mark.digest()
+
+
+def _hasher(ledger: Ledger, scope: Scope) -> hashlib.blake2b:
+    return hashlib.blake2b(key=ledger.keyring.derived(f"marks/{scope.name}"), digest_size=8)
 
 
 def _number_of(ledger: Ledger, scope: Scope) -> int:

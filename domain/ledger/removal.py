@@ -85,10 +85,12 @@ def require_removable(
         raise Conflict("RUN_NOT_SETTLED", message, run=going.run_id)
 
 
-def order(ledger: Ledger, head: Head, what: Removal, why: Why, sealed: bytes | None = None) -> None:
+def order(ledger: Ledger, head: Head, what: Removal, why: Why, sealed: bytes | None = None) -> str:
     journal.note_removal(ledger, head, what, why)
-    ordered = {"id": new_id("rem"), "org": head.org, "stream": head.id, "what": what.value, "sealed": sealed}
+    removal_id = new_id("rem")
+    ordered = {"id": removal_id, "org": head.org, "stream": head.id, "what": what.value, "sealed": sealed}
     ledger.database.change(insert(tables.removals), ordered)
+    return removal_id
 
 
 class InUse(Conflict):

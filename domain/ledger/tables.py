@@ -217,11 +217,12 @@ marks = Table(
     metadata,
     Column("scope", BigInteger, primary_key=True, autoincrement=False),
     Column("bucket", BigInteger, primary_key=True, autoincrement=False),
-    Column("chain_id", Text, primary_key=True, index=True),
+    Column("chain_id", Text, primary_key=True),
     Column("step", Text, primary_key=True),
     # The last stream version of the batch that they came from.
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("entries", LargeBinary, nullable=False),
+    Index("ix_marks_chain_version", "chain_id", "version"),
 )
 
 # How far into each chain the marks go, and whether they may be behind it.

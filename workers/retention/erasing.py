@@ -1,23 +1,21 @@
 """Erasing a person from everything that an organisation keeps."""
 
-from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from domain.attached import Attached, TableHeading
 from domain.erasure.person import ERASED, Person, folded
 from domain.errors import BadInput, Conflict, Gone, NotFound, TooLarge
-from domain.events import WritesEvent
 from domain.journal import Removal, Why
 from domain.ledger import removal
 from domain.ledger.application import Ledger
 from domain.ledger.stored import owners_in
-from domain.ledger.streams import chains_of, organisation_stream
+from domain.ledger.streams import organisation_stream
 from workers.context import Caller, Context
 from workers.retention.finishing import finish_removals
 from workers.retention.holdings import Holdings, Source
 from workers.retention.locating import Located, Record
-from workers.retention.rewrites import Order, rewrites_for
+from workers.retention.rewrites import Order, Rewrites
 
 # More than this is not one person, and would not fit a short transaction.
 MOST_ROWS = 2000
@@ -63,23 +61,29 @@ class PlannedErasure:
     preview: Erasure
     org: str
     order: Order
+    # Beside the preview's imports.
+    rewrites: list[Rewrites]
 
     def carry_out(self, context: Context) -> Erasure:
-        ledger = context.ledger
-        imports = [self._note(ledger, each) for each in self.preview.imports]
-        return replace(
-            self.preview, dry_run=False, imports=imports, unfinished=finish_removals(ledger, self.org)
-        )
+        ledger, imports, noted = context.ledger, [], []
+        # All are noted before any is made, so that a crash forgets none of them.
+        for found, rewrites in zip(self.preview.imports, self.rewrites, strict=True):
+            try:
+                with suppress(NotFound):
+                    noted.append((self._note(ledger, rewrites.seen[0].id), rewrites))
+                imports.append(replace(found, blocked=None))
+            except Conflict as refusal:
+                imports.append(replace(found, blocked=refusal.message))
+        for removal_id, rewrites in noted:
+            # One that has changed since the preview is worked out again as it is finished.
+            with suppress(Conflict, NotFound):
+                rewrites.store(ledger, removal_id, self.order.actor)
+        unfinished = finish_removals(ledger, self.org)
+        return replace(self.preview, dry_run=False, imports=imports, unfinished=unfinished)
 
-    def _note(self, ledger: Ledger, found: ErasedFrom) -> ErasedFrom:
-        owner = found.import_id or organisation_stream(self.org).id
-        try:
-            with suppress(NotFound), removal.removing_from(ledger, self.org, owner, None) as heads:
-                sealed = self.order.sealed(ledger, owner)
-                removal.order(ledger, heads[0], Removal.ERASURE, Why.REQUEST, sealed)
-        except Conflict as refusal:
-            return replace(found, blocked=refusal.message)
-        return replace(found, blocked=None)
+    def _note(self, ledger: Ledger, owner: str) -> str:
+        with removal.removing_from(ledger, self.org, owner, None) as (head, *_):
+            return removal.order(ledger, head, Removal.ERASURE, Why.REQUEST, self.order.sealed(ledger, owner))
 
 
 def erase(context: Context, caller: Caller, value: str, *, dry_run: bool = False) -> Erasure:
@@ -90,20 +94,17 @@ def erase(context: Context, caller: Caller, value: str, *, dry_run: bool = False
 def plan_erasure(context: Context, caller: Caller, value: str) -> PlannedErasure:
     _require_fit(value)
     ledger, person = context.ledger, Person(value)
-    owners = owners_in(ledger.database, caller.org)
-    found = dict(_locate(ledger, owners, person, set()))
-    records = frozenset(record for located in found.values() for record in located.records)
-    linked = [owner for owner in owners if records and _has_any(ledger, owner, records)]
-    found |= _locate(ledger, linked, person, records)
-    if (rows := sum(len(some) for each in found.values() for some in each.rows.values())) > MOST_ROWS:
+    found = _locate(ledger, caller.org, person)
+    if (rows := sum(len(some) for located in found for some in located.rows.values())) > MOST_ROWS:
         message = f"{rows:,} rows have this value, and one erasure takes at most {MOST_ROWS:,}."
-        raise TooLarge(
-            "TOO_MANY_ROWS", f"{message} Give a value that is one person's, or delete the imports."
-        )
-    imports = [each for located in found.values() if (each := _describe(ledger, caller.org, located))]
+        remedy = "Give a value that is one person's, or delete the imports."
+        raise TooLarge("TOO_MANY_ROWS", f"{message} {remedy}")
+    changing = [(located, rewrites) for located in found if (rewrites := Rewrites.of(located))]
+    imports = [_describe(ledger, caller.org, located, len(rewrites)) for located, rewrites in changing]
     rows = sum(len(file.rows) for each in imports for file in each.files)
-    preview = Erasure(True, rows, imports, sum(located.rows_left for located in found.values()))
-    return PlannedErasure(preview, caller.org, Order(caller.actor, person.value, records))
+    preview = Erasure(True, rows, imports, sum(located.rows_left for located in found))
+    order = Order(caller.actor, person.value, _records_of(found))
+    return PlannedErasure(preview, caller.org, order, [rewrites for _, rewrites in changing])
 
 
 def _require_fit(value: str) -> None:
@@ -117,28 +118,22 @@ def _require_fit(value: str) -> None:
         raise BadInput("NOTHING_TO_ERASE", f"{ERASED} is what an erasure leaves. Give a person's value.")
 
 
-def _locate(
-    ledger: Ledger, owners: list[str], person: Person, records: Set[Record]
-) -> Iterator[tuple[str, Located]]:
-    for owner in owners:
+def _locate(ledger: Ledger, org: str, person: Person) -> list[Located]:
+    searched = []
+    for owner in owners_in(ledger.database, org):
         # An import that is deleted meanwhile holds nobody.
         with suppress(Gone):
-            located = Located(Holdings(ledger, owner), person, records)
-            if located.rows or located.mentions:
-                yield owner, located
+            searched.append(Located(Holdings(ledger, owner), person).search())
+    records = _records_of(searched)
+    return [located for located in searched if located.follow(records).rows or located.mentions]
 
 
-def _has_any(ledger: Ledger, owner: str, records: Set[Record]) -> bool:
-    """From the events themselves: the record index leaves out dry runs."""
-    ids = {record.id for record in records}
-    events = (entry.event for chain in chains_of(ledger.database, owner) for entry in ledger.entries(chain))
-    return any(isinstance(event, WritesEvent) and not ids.isdisjoint(event.record_ids) for event in events)
+def _records_of(found: list[Located]) -> frozenset[Record]:
+    return frozenset(record for located in found for record in located.records)
 
 
-def _describe(ledger: Ledger, org: str, located: Located) -> ErasedFrom | None:
+def _describe(ledger: Ledger, org: str, located: Located, attachments: int) -> ErasedFrom:
     owner = located.holdings.owner
-    if not (attachments := sum(map(len, rewrites_for(located).values()))):
-        return None
     try:
         removal.require_removable(ledger.database, ledger.organisation(org).retention, owner)
         blocked = None

@@ -17,7 +17,7 @@ def finish_removals(ledger: Ledger, org: str | None = None) -> int:
     waiting = sweeping.unfinished(ledger.database, org)
     done = []
     for ordered in waiting:
-        # An erasure waits for a run that started, or a legal hold that was placed, after it was ordered.
+        # An erasure waits for a run or a legal hold that came after it was ordered.
         with suppress(Conflict):
             _finish(ledger, ordered)
             done.append(ordered.id)

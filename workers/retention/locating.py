@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from domain.attached import Attached, Details, Pinned, PinnedCells, Sent
 from domain.erasure.person import Person, folded
@@ -28,10 +28,8 @@ class Record(NamedTuple):
 
 
 class Located:
-    def __init__(self, holdings: Holdings, person: Person, records: Set[Record] = frozenset()) -> None:
-        """`records` are known to be the person's, from other rows."""
-        self.holdings, self.person, self._known = holdings, person, records
-        self._known_ids = {person.value, *(record.id for record in records)}
+    def __init__(self, holdings: Holdings, person: Person) -> None:
+        self.holdings, self.person = holdings, person
         self.rows: dict[Source, set[int]] = defaultdict(set)
         # Those that were matched by the value, or given it.
         self.records: set[Record] = set()
@@ -40,8 +38,24 @@ class Located:
         self._naming: set[tuple[Source | None, int]] = set()
         self._schemas: dict[str, Schema] = {}
         self._own_writes: dict[tuple[str, str], set[int]] = defaultdict(set)
-        for held in holdings:
+
+    def search(self) -> Self:
+        """Find the value itself, which takes opening every attachment."""
+        for held in self.holdings:
             self._look_at(held)
+        self._schemas.clear()
+        return self
+
+    def follow(self, records: Set[Record]) -> Self:
+        """Find the rows of records that are known to be the person's. The events alone say which."""
+        ids = {record.id for record in records}
+        for held in self.holdings if records else ():
+            if not isinstance(event := held.event, WritesEvent) or ids.isdisjoint(event.record_ids):
+                continue
+            # A note's answer has the note's own id, which may equal that of an unrelated record.
+            if held.setting.steps[event.step].kind is not StepKind.NOTE:
+                self._add(held.source, (row for row, record in _records(held, event) if record in records))
+        return self
 
     @property
     def rows_left(self) -> int:
@@ -123,21 +137,22 @@ class Located:
 
     def _look_at_records(self, held: Held, event: WritesEvent) -> None:
         own = self._own_writes.get((held.stored.head.id, event.step), set())
-        if own.isdisjoint(event.rows) and self._known_ids.isdisjoint(event.record_ids):
-            return
-        step = held.setting.steps[event.step]
-        # A note's answer has the note's own id, which may equal that of an unrelated record.
-        by_parent = step.kind is not StepKind.NOTE
-        for row, record_id in zip(event.rows, event.record_ids, strict=False):
-            record = Record(held.setting.connection, step.module, record_id)
-            if record_id and row in own:
-                self.records.add(record)
-            if record_id == self.person.value or (by_parent and record in self._known):
-                self._add(held.source, [row])
+        if not own.isdisjoint(event.rows):
+            self.records.update(record for row, record in _records(held, event) if row in own)
+        if self.person.value in event.record_ids:
+            self._add(
+                held.source, (row for row, record in _records(held, event) if record.id == self.person.value)
+            )
 
     def _add(self, source: Source | None, rows: Iterable[int]) -> None:
         if source is not None and (found := set(rows)):
             self.rows[source] |= found
+
+
+def _records(held: Held, event: WritesEvent) -> Iterator[tuple[int, Record]]:
+    connection, module = held.setting.connection, held.setting.steps[event.step].module
+    named = zip(event.rows, event.record_ids, strict=False)
+    return ((row, Record(connection, module, record_id)) for row, record_id in named if record_id)
 
 
 def _texts_in(value: object) -> Iterator[str]:

@@ -1,13 +1,13 @@
 """What one import's attachments become without a person, and making it so."""
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import msgspec
 from msgspec import Struct
 from sqlalchemy import update
 
-from domain.erasure.contents import content_type
 from domain.erasure.person import Person
 from domain.erasure.rewriting import Erasing, erased
 from domain.ledger import removal
@@ -17,7 +17,7 @@ from domain.ledger.database import AnyRow
 from domain.ledger.rewriting import Rewrite, rewrite
 from domain.ledger.streams import Head
 from domain.ledger.tables import removals
-from workers.retention.holdings import Holdings
+from workers.retention.holdings import Held, Holdings
 from workers.retention.locating import Located, Record
 
 
@@ -36,37 +36,46 @@ class Order(Struct, frozen=True):
         return msgspec.msgpack.decode(ledger.keyring.cipher(owner).decrypt(sealed, _place(owner)), type=cls)
 
 
-def rewrites_for(located: Located) -> dict[Head, list[Rewrite]]:
-    rewrites: dict[Head, list[Rewrite]] = defaultdict(list)
-    if not (located.rows or located.mentions):
-        return rewrites
-    person = Person(located.person.value, located.traces() if located.rows else ())
-    for held in filter(located.concerns, located.holdings):
-        rows = located.rows.get(held.source, set()) if held.source else set()
-        by_file = [located.rows.get(source, set()) for source in held.setting.files]
-        for kind in held.kinds:
-            packed = held.packed(kind)
-            before: object = packed.read(content_type(held.event, kind))
-            if (after := erased(before, Erasing(person, held.event, rows, by_file))) != before:
-                change = Rewrite(kind, held.stored.version, packed.digest, Packed.of(after))
-                rewrites[held.stored.head].append(change)
-    return rewrites
+@dataclass(frozen=True)
+class Rewrites:
+    """Worked out with no lock held; stored in one transaction, if the import has not changed meanwhile."""
+
+    seen: list[Head]
+    by_stream: dict[Head, list[Rewrite]]
+
+    @classmethod
+    def of(cls, located: Located) -> "Rewrites":
+        by_stream: dict[Head, list[Rewrite]] = defaultdict(list)
+        person = Person(located.person.value, located.traces() if located.rows else ())
+        for held in filter(located.concerns, located.holdings):
+            rows = located.rows.get(held.source, set()) if held.source else set()
+            by_file = [located.rows.get(source, set()) for source in held.setting.files]
+            for change in _rewritten(held, Erasing(person, held.event, rows, by_file)):
+                by_stream[held.stored.head].append(change)
+        return cls(located.holdings.heads, by_stream)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.by_stream.values()))
+
+    def store(self, ledger: Ledger, removal_id: str, actor: str) -> None:
+        with removal.removing_from(ledger, self.seen[0].org, self.seen[0].id, self.seen):
+            for head, some in self.by_stream.items():
+                rewrite(ledger, head, actor, some)
+            ledger.database.change(update(removals).where(removals.c.id == removal_id).values(sealed=None))
 
 
 def carry_out(ledger: Ledger, ordered: AnyRow) -> None:
-    """Worked out with no lock held; stored in one transaction, if the import has not changed meanwhile."""
     order = Order.opened(ledger, ordered.stream, ordered.sealed)
-    while True:
-        holdings = Holdings(ledger, ordered.stream)
-        rewrites = rewrites_for(Located(holdings, Person(order.value), order.records))
-        with (
-            suppress(removal.InUse),
-            removal.removing_from(ledger, ordered.org, ordered.stream, holdings.heads),
-        ):
-            for head, some in rewrites.items():
-                rewrite(ledger, head, order.actor, some)
-            ledger.database.change(update(removals).where(removals.c.id == ordered.id).values(sealed=None))
-            return
+    located = Located(Holdings(ledger, ordered.stream), Person(order.value))
+    if located.holdings.heads:
+        Rewrites.of(located.search().follow(order.records)).store(ledger, ordered.id, order.actor)
+
+
+def _rewritten(held: Held, erasing: Erasing) -> Iterator[Rewrite]:
+    for kind in held.kinds:
+        before = held.read(kind)
+        if (after := erased(before, erasing)) != before:
+            yield Rewrite(kind, held.stored.version, held.packed(kind).digest, Packed.of(after))
 
 
 def _place(owner: str) -> str:

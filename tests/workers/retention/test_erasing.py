@@ -266,3 +266,14 @@ files:
 
     assert "planted" not in stored_text(ledger)
     assert "item 2" in stored_text(ledger)
+
+
+def test_a_run_between_the_preview_and_the_erasure_is_erased_too(bench, ledger):
+    failed = bench.run(LEADS, [*people(1), ["Plantedname", "planted"]])
+    planned = erasing.plan_erasure(bench.context, bench.caller, "Plantedname")
+    bench.retry(failed, edits={0: {3: {"Email": THEIRS[1]}}})
+
+    assert planned.carry_out(bench.context).complete
+
+    assert "planted" not in stored_text(ledger)
+    assert verifies(bench)
