@@ -92,7 +92,9 @@ class People:
     @property
     def companies(self) -> list[str]:
         words = _words()
-        return [f"{words[n % len(words)].title()} {n} Ltd" for n in range(self.rows // ROWS_A_COMPANY)]
+        return [
+            f"{words[n % len(words)].title()} {n} Ltd" for n in range(max(self.rows // ROWS_A_COMPANY, 1))
+        ]
 
     @property
     def results(self) -> dict[str, int]:

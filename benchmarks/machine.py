@@ -7,7 +7,6 @@ import sqlite3
 import subprocess
 from collections.abc import Sequence
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 from tests.support.postgres import postgres_programs
@@ -17,11 +16,10 @@ _LIBRARIES = ("rowledger", "eventsourcing", "sqlalchemy", "psycopg", "fastapi", 
 
 def describe_machine(engines: Sequence[str]) -> str:
     gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    installed = (name for name in _LIBRARIES if name != "dlt" or find_spec(name))
     versions = [
         f"Python {platform.python_version()}",
         *map(_engine_version, engines),
-        *(f"{name} {version(name)}" for name in installed),
+        *(f"{name} {version(name)}" for name in _LIBRARIES),
     ]
     return (
         f"# Benchmarks\n\n{os.cpu_count()} cores ({_processor()}), {gigabytes:.0f} GB, "

@@ -22,21 +22,6 @@ _FORMULAS = {
     "Annual_Revenue": {"formula": "round(number(Annual_Revenue) * 1.2, 2)"},
     "Rating": {"formula": 'Lead_Status == "Contacted" ? "Active" : "Acquired"'},
 }
-
-
-def measure(lab: Lab) -> Iterator[Line]:
-    large, earlier = lab.size(200_000), dict[str, float]()
-    for rows, repeats in lab.each((lab.size(1000), lab.scale.repeats), (large // 10, 1), (large, 1)):
-        seconds = _timed(lab, People(rows), repeats)
-        for name in (name for name in _AGAINST if name in seconds):
-            work, against = f"{name}, {rows:,} rows", _AGAINST[name]
-            if rows != large // 10:
-                yield Line(work, rate(rows, seconds[name]), against, rate(rows, seconds[against]))
-            if rows == large:
-                yield growth(work, seconds[name], earlier[name])
-        earlier = seconds
-
-
 _AGAINST = {
     "Reading CSV": "csv.reader",
     "Reading Excel": "python-calamine",
@@ -44,21 +29,36 @@ _AGAINST = {
 }
 
 
-def _timed(lab: Lab, people: People, repeats: int) -> dict[str, float]:
+def measure(lab: Lab) -> Iterator[Line]:
+    small, large = lab.size(1000), lab.size(200_000)
+    for rows, repeats in lab.each((small, lab.scale.repeats), (large, 1)):
+        seconds = in_turns(_trials(lab, People(rows)), repeats)
+        tenth = in_turns(_trials(lab, People(rows // 10)), 1) if rows == large else {}
+        for name in filter(seconds.__contains__, _AGAINST):
+            work, against = f"{name}, {rows:,} rows", _AGAINST[name]
+            yield Line(work, rate(rows, seconds[name]), against, rate(rows, seconds[against]))
+            if tenth:
+                yield growth(work, seconds[name], tenth[name])
+
+
+def _trials(lab: Lab, people: People) -> dict[str, Callable[[], float]]:
     text, workbook = lab.csv(people), people.write_workbook(lab.path("people.xlsx"))
-    trials: dict[str, Callable[[], float]] = {}
     # The second run follows the plain import, into the sandbox that it filled.
     second_runs: list[float] = []
-    for name, file in lab.each(("Reading Excel", workbook), ("Reading CSV", text)):
-        trials[name] = partial(_read, lab, people, file)
-        trials[_AGAINST[name]] = partial(_read_cells, people, file)
-    if not lab.scale.sampled:
-        trials[_PLAIN] = partial(_plain_then_unchanged, lab, people, second_runs)
-        trials["Unchanged second run"] = second_runs.pop
-        trials["Formulas"] = partial(_formulas, lab, people)
-        trials["Lookups"] = partial(_lookups, lab, people)
-        trials["Dry run"] = partial(_dry_run, lab, people)
-    return in_turns(trials, repeats)
+    excel: dict[str, Callable[[], float]] = {
+        "Reading Excel": partial(_read, lab, people, workbook),
+        "python-calamine": partial(_read_cells, people, workbook),
+    }
+    others: dict[str, Callable[[], float]] = {
+        "Reading CSV": partial(_read, lab, people, text),
+        "csv.reader": partial(_read_cells, people, text),
+        _PLAIN: partial(_plain_then_unchanged, lab, people, second_runs),
+        "Unchanged second run": second_runs.pop,
+        "Formulas": partial(_formulas, lab, people),
+        "Lookups": partial(_lookups, lab, people),
+        "Dry run": partial(_dry_run, lab, people),
+    }
+    return excel if lab.scale.sampled else excel | others
 
 
 def _read(lab: Lab, people: People, file: Path) -> float:

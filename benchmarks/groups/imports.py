@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -92,16 +91,14 @@ def measure(lab: Lab) -> Iterator[Line]:
 def _compared(work: str, rows: int, seconds: float, theirs: dict[str, float]) -> Iterator[Line]:
     ours = rate(rows, seconds)
     yield Line(work, ours, "bare script", rate(rows, theirs["bare script"]), at_least(0.5))
-    if dlt := min((name for name in theirs if name.startswith("dlt")), key=theirs.__getitem__, default=None):
-        yield Line(work, ours, dlt, rate(rows, theirs[dlt]), at_least(2))
-    else:
-        yield Line(work, ours, "dlt", None, at_least(2))
+    dlt = min((name for name in theirs if name.startswith("dlt")), key=theirs.__getitem__)
+    yield Line(work, ours, dlt, rate(rows, theirs[dlt]), at_least(2))
 
 
 def _baseline_trials(lab: Lab, case: Case) -> dict[str, Callable[[], float]]:
-    settings = lab.each("default", "tuned") if find_spec("dlt") else ()
     return {"bare script": partial(_baseline, lab, case, "bare_script")} | {
-        f"dlt, {each}": partial(_baseline, lab, case, "dlt_sink", each) for each in settings
+        f"dlt, {each}": partial(_baseline, lab, case, "dlt_sink", each)
+        for each in lab.each("default", "tuned")
     }
 
 
