@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from sqlalchemy import Connection, Executable, Row, Table, create_engine, event, make_url, text
-from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, InternalError, OperationalError
 
 from domain.errors import Unavailable
 from domain.ledger.clock import Clock
@@ -16,6 +16,8 @@ AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "wal_autocheckpoint=4000")
 _LOCK_WAIT_SECONDS = 60
+# SQLite reports a damaged file as a plain DatabaseError.
+_UNUSABLE = (OperationalError, InterfaceError, InternalError, DatabaseError)
 _POSTGRES_NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
 
 
@@ -64,7 +66,9 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (OperationalError, InterfaceError, InternalError) as error:
+        except DBAPIError as error:
+            if type(error) not in _UNUSABLE:
+                raise
             cause = str(error.orig).strip().splitlines()[0]
             raise Unavailable("DATABASE_UNAVAILABLE", f"The database cannot be used: {cause}") from error
 

@@ -94,6 +94,13 @@ def test_bad_input_is_refused_before_anything_is_written(call, crm, code, argume
     assert crm.records("Leads") == call("history", "--json")["runs"] == []
 
 
+def test_a_damaged_database_is_one_clear_refusal(call, cli):
+    (cli.folder / "home").mkdir()
+    cli.write("home/ledger.db", "Some other file, saved under the wrong name.")
+
+    assert "not a database" in call("history", "--json", status=2)["detail"]
+
+
 def test_a_file_that_fails_part_way_leaves_the_old_one(tmp_path):
     def content():
         yield b"new"
