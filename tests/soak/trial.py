@@ -76,8 +76,8 @@ class Trial:
         with self.cli.start(*_RUN) as process:
             try:
                 while self.writes < goal and process.poll() is None:
-                    assert time.monotonic() < give_up_at, "The run has stalled."
-                    time.sleep(0.002)
+                    assert time.monotonic() < give_up_at, f"The run has stalled:\n{self._last_events()}"
+                    time.sleep(0.005)
                 yield process
             finally:
                 process.kill()
@@ -94,6 +94,10 @@ class Trial:
             self._check(list(csv.DictReader(file)))
         self.cli("verify", run)
         return int(run.partition("-")[2] or 1)
+
+    def _last_events(self):
+        runs = self.cli.json("history")["runs"]
+        return self.cli("replay", runs[0]["id"]).out[-2000:] if runs else "It was never queued."
 
     def _check(self, results):
         header, *rows = self._rows
