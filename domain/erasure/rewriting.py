@@ -87,11 +87,7 @@ def _details(details: Details, erasing: Erasing) -> Details:
 
 def _pinned_cells(pinned: PinnedCells, erasing: Erasing) -> PinnedCells:
     edits = [
-        {
-            row: {column: Person(erasing.person.value).scrub(text) for column, text in cells.items()}
-            for row, cells in of_file.items()
-            if row not in rows
-        }
+        {row: cells for row, cells in of_file.items() if row not in rows}
         for of_file, rows in zip(pinned.edits, erasing.rows_by_file, strict=False)
     ]
     setup = erase_setup(pinned.setup, erasing.rows_by_file, erasing.person)

@@ -10,7 +10,7 @@ from domain.erasure.person import Person
 from domain.setup import dump_setup, parse_setup
 
 # Where a setup holds values, as opposed to the names of columns, fields and modules.
-_HOLD_VALUES = {"value", "default", "map", "edits", "formula", "filter", "when", "update_if"}
+_HOLD_VALUES = {"value", "default", "map", "formula", "filter", "when", "update_if"}
 
 
 def rows_edited_to(setup: str, person: Person) -> list[set[int]]:

@@ -12,7 +12,7 @@ from domain.ledger.database import AnyRow, Database
 from domain.ledger.streams import chains_of
 from domain.ledger.tables import attachments, events, marks, metadata, removals
 
-_ROWS_A_COMMIT = 500
+_ROWS_A_COMMIT = 1000
 # Other processes poll for SQLite's write lock, and would never find it free.
 _BREATH_SECONDS = 0.03
 # Writers queue behind a checkpoint or a table's rewrite, so neither may wait long for a reader.

@@ -10,7 +10,7 @@ from sqlalchemy import Column, delete, exists
 from domain.errors import Gone, NotFound
 from domain.ledger.application import Ledger
 from domain.ledger.stored import heads_in
-from domain.ledger.streams import StreamKind
+from domain.ledger.streams import Head, StreamKind
 from domain.ledger.tables import streams
 from workers.context import Caller, Context
 
@@ -40,10 +40,18 @@ def rebuild(context: Context, caller: Caller) -> Rebuilt:
         for head in some:
             # A stream that is removed meanwhile needs no index.
             with suppress(NotFound, Gone):
-                for index in (index for index in indexes if index.follows is kind):
-                    index.rebuild(ledger, head.id)
+                _rebuild_stream(ledger, head, [index for index in indexes if index.follows is kind])
     columns = [column for index in indexes for column in index.keyed_by]
     for column in columns:
         database.change(delete(column.table).where(~exists().where(streams.c.id == column)))
     tables = [str(column.table.name) for column in columns]
     return Rebuilt(tables, len(heads[StreamKind.IMPORT]), len(heads[StreamKind.CHAIN]))
+
+
+def _rebuild_stream(ledger: Ledger, head: Head, indexes: list[Rebuildable]) -> None:
+    if head.kind == StreamKind.CHAIN:
+        # This refuses a chain whose events break off, before a good index is replaced by a wrong one.
+        with ledger.reading(head.id):
+            pass
+    for index in indexes:
+        index.rebuild(ledger, head.id)

@@ -65,6 +65,7 @@ class Rewrites:
 
 
 def carry_out(ledger: Ledger, ordered: AnyRow) -> None:
+    removal.require_removable(ledger.database, ledger.organisation(ordered.org).retention, ordered.stream)
     order = Order.opened(ledger, ordered.stream, ordered.sealed)
     located = Located(Holdings(ledger, ordered.stream), Person(order.value))
     if located.holdings.heads:

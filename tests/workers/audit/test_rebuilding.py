@@ -1,14 +1,17 @@
 import pytest
 from sqlalchemy import delete, insert, select, update
 
+from api.bootstrap import open_context
 from domain.errors import Conflict
 from domain.ledger.tables import import_index, marks, marks_checkpoints, run_index
+from domain.run import RunRef
 from projections import marked
 from projections import marks as record_index
 from projections.indexes import INDEXES
 from projections.marked import Scope
 from tests.support.engines import on_both_engines
 from tests.support.imports import LEADS, people
+from tests.support.tampering import Tamperer
 from workers.audit.rebuilding import Rebuildable, rebuild
 
 TABLES = (import_index, run_index, marks, marks_checkpoints)
@@ -87,3 +90,16 @@ def test_whatever_follows_the_events_is_rebuilt_or_is_known_to_keep_no_index():
 
     # Totals outlast the runs that they count, and the outbox is authoritative.
     assert others == {"ReplyRemoval", "JournalNotifier", "Outbox", "Totals"}
+
+
+def test_a_damaged_chain_is_refused_and_keeps_its_index(bench, context, ledger):
+    run = bench.run(LEADS, people(3))
+    live = contents(ledger)
+    Tamperer(ledger).remove(RunRef.parse(run).chain_id, 3)
+    afresh = open_context(context.settings)
+
+    with pytest.raises(Conflict, match="rowledger verify"):
+        rebuild(afresh, bench.caller)
+
+    assert contents(ledger) == live
+    afresh.ledger.database.close()

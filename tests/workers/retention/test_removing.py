@@ -7,8 +7,11 @@ from sqlalchemy import select
 
 from api.bootstrap import open_context
 from domain.errors import BadInput, Conflict, Gone, NotFound
+from domain.events import WritesAnswered
+from domain.exchange import Response
 from domain.journal import Why
 from domain.ledger import files, removal, sweeping
+from domain.ledger.reporting import reporting
 from domain.ledger.tables import keys, metadata
 from domain.run import RunRef
 from projections import marks
@@ -277,3 +280,20 @@ def test_an_upload_that_a_crash_interrupted_is_swept_after_an_hour(
 
     assert "planted" not in stored_text(ledger)
     assert (listed(ledger), noted(ledger)) == ([kept], [("import", "incomplete")])
+
+
+def test_an_answer_that_comes_after_the_files_expired_is_expired_in_turn(bench, ledger, admin):
+    run = bench.run(LEADS, PLANTED)
+    chain_id, import_id = RunRef.parse(run).chain_id, import_of(ledger, run)
+    answer = next(
+        entry.event for entry in ledger.entries(chain_id) if isinstance(entry.event, WritesAnswered)
+    )
+    expire_files(*admin, import_id)
+    with reporting(ledger, chain_id, "late") as report:
+        report.add(answer, payload=Response(200, b"Plantedname"))
+    assert "planted" in stored_text(ledger)
+
+    expire_files(*admin, import_id)
+
+    assert "planted" not in stored_text(ledger)
+    assert verifies(admin)
