@@ -11,8 +11,8 @@ from benchmarks.groups import GROUPS
 from benchmarks.lab import FULL, QUICK, Lab
 from benchmarks.lines import Line, table
 from benchmarks.machine import describe_machine
-from benchmarks.timing import ROOT
 from benchmarks.site import ENGINES
+from benchmarks.timing import ROOT
 
 
 def main() -> int:
