@@ -3,35 +3,42 @@
 #
 #     ROWLEDGER_URL=http://127.0.0.1:8000 ROWLEDGER_TOKEN=rl_... sh poll_settled_runs.sh [--once]
 #
-# It needs curl and jq. Its place in the journal is kept in the file `cursor`, so it misses nothing while stopped.
+# It needs curl and jq. It keeps its place in the journal in the file `cursor`, and so misses nothing.
 set -eu
 
-cursor=${CURSOR_FILE:-cursor}
 wait=30
 [ "${1:-}" = --once ] && wait=0
+page=$(mktemp) run=$(mktemp)
+trap 'rm -f "$page" "$run"' EXIT
 
+# Saves the reply to a path in a file, and prints its status.
 get() {
     # The token goes by standard input, where other users of the machine cannot see it.
     echo "Authorization: Bearer $ROWLEDGER_TOKEN" |
-        curl --silent --show-error --header @- --retry 5 --retry-connrefused \
-            "$ROWLEDGER_URL/orgs/${ROWLEDGER_ORG:-default}/$1"
+        curl --silent --show-error --header @- --retry 5 --retry-connrefused --write-out '%{http_code}' \
+            "$ROWLEDGER_URL/orgs/${ROWLEDGER_ORG:-default}/$1" --output "$2"
 }
 
-# Passes a document on, and stops at a problem.
-checked='if .code then "\(.code): \(.detail)\n" | halt_error(1) else . end'
+refused() {
+    jq -r '"\(.code): \(.detail)"' "$1" >&2
+    exit 1
+}
 
 while true; do
-    page=$(get "journal?after=$(cat "$cursor" 2>/dev/null || echo 0)&wait=$wait" | jq -e "$checked")
+    status=$(get "journal?after=$(cat cursor 2>/dev/null || echo 0)&wait=$wait" "$page")
+    [ "$status" = 200 ] || refused "$page"
 
-    for run in $(printf %s "$page" | jq -r '.entries[] | select(.revision) | "\(.run_id)?revision=\(.revision)"'); do
-        document=$(get "runs/$run")
-        # A run may have been removed since it settled.
-        printf %s "$document" |
-            jq -c "select(.code != \"RUN_NOT_FOUND\") | $checked | {id, revision, status, rows: .counts.by_result}"
+    for settled in $(jq -r '.entries[] | select(.revision) | "\(.run_id)?revision=\(.revision)"' "$page"); do
+        status=$(get "runs/$settled" "$run")
+        case $status in
+            200) jq -c '{id, revision, status, rows: .counts.by_result}' "$run" ;;
+            404) ;; # It has been removed since.
+            *) refused "$run" ;;
+        esac
     done
 
     # Only now, so that a crash repeats a run rather than losing it.
-    printf %s "$page" | jq .next >"$cursor.new"
-    mv "$cursor.new" "$cursor"
-    [ "$wait" = 0 ] && [ "$(printf %s "$page" | jq .more)" = false ] && break
+    jq .next "$page" >cursor.new
+    mv cursor.new cursor
+    [ "$wait" = 0 ] && [ "$(jq .more "$page")" = false ] && break
 done

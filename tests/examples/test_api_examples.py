@@ -2,6 +2,7 @@ import csv
 import gzip
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -60,6 +61,7 @@ def view(api, printed, name=""):
     return api.admin.get(f"imports/{run['import_id']}/runs/{run['id']}{name}")
 
 
+@pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="curl or jq is not installed")
 def test_polling_with_curl_gives_each_settled_run_once(api, example):
     def poll():
         return [json.loads(line) for line in example("poll_settled_runs.sh", "--once").splitlines()]

@@ -33,13 +33,8 @@ class Network(httpx.HTTPTransport):
 
 
 @pytest.fixture
-def hold_seconds():
-    return 30
-
-
-@pytest.fixture
-def api(environment, hold_seconds):
-    with running_api(environment | {"ROWLEDGER_HOLD_SECONDS": str(hold_seconds)}) as api:
+def api(environment):
+    with running_api(environment) as api:
         yield api
 
 

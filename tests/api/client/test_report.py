@@ -4,8 +4,10 @@ from decimal import Decimal
 
 import httpx
 import pytest
+from sqlalchemy import select, update
 
 from api.client import Cancelled, HoldLost, Problem, Unreachable
+from domain.ledger.tables import holds
 
 
 @pytest.fixture
@@ -19,6 +21,13 @@ def results(client, run):
 
 def view(api, run, name):
     return api.admin.get(f"imports/{run['import_id']}/runs/{run['id']}/{name}")
+
+
+def until(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def down(request, send):
@@ -111,19 +120,20 @@ def test_a_run_can_wait_for_another_system(client, orders):
     assert report.run["status"] == "succeeded"
 
 
-@pytest.mark.parametrize("hold_seconds", [0.6])
-def test_the_hold_is_renewed_until_the_server_is_out_of_reach(api, client, network, orders):
-    def status():
-        return api.admin.ok("GET", f"runs/{report.run['id']}")["status"]
+def test_the_hold_is_renewed_and_its_loss_stops_the_next_write_but_no_answer(api, client, network, orders):
+    database = api.context.ledger.database
+
+    def lapsed():
+        database.change(update(holds).values(due_at=0))
+        return api.admin.ok("GET", f"runs/{report.run['id']}")["status"] == "abandoned"
 
     with pytest.raises(HoldLost), client.report(orders) as report:
         report.attempt(1)
-        time.sleep(0.9)
-        assert status() == "running"
+        first_due = database.row(select(holds.c.due_at))
+        until(lambda: database.row(select(holds.c.due_at)) > first_due)
 
         working, network.fault = network.fault, down
-        while status() == "running":
-            time.sleep(0.05)
+        until(lapsed)
         network.fault = working
         report.answer(1, "created", record_id="a")
         report.attempt(2)

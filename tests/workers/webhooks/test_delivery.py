@@ -37,10 +37,10 @@ def hook(context, receiver):
 
 @pytest.fixture
 def advance(ledger, monkeypatch):
-    """Moves the database's clock on."""
-    now, ahead = ledger.database.now, []
-    monkeypatch.setattr(ledger.database, "now", lambda: now() + sum(ahead))
-    return ahead.append
+    """Stops the database's clock, and moves it on."""
+    steps = [ledger.database.now()]
+    monkeypatch.setattr(ledger.database, "now", lambda: sum(steps))
+    return steps.append
 
 
 def settle(context, **options):
@@ -109,9 +109,9 @@ def test_a_failing_delivery_backs_off_under_one_id_is_given_up_and_can_be_sent_a
     first = receiver.next()
 
     for wait in WAITS:
-        advance(wait - 3)
+        advance(wait - 1)
         assert deliver_due(context) == []
-        advance(3)
+        advance(1 + posting.LIMIT_SECONDS)
         deliver(context)
         again = receiver.next()
         assert (again.headers["webhook-id"], again.body) == (first.headers["webhook-id"], first.body)
@@ -159,7 +159,7 @@ def test_a_dead_workers_turn_is_taken_over_and_it_cannot_undo_the_delivery(conte
     delivery = stalled.next_due()
     assert deliver_due(context) == []
 
-    advance(outbox.CLAIM_SECONDS)
+    advance(outbox.CLAIM_SECONDS + 1)
     deliver(context)
     outbox.record(context.ledger.database, delivery.id, Try(1, 0, 500))
 
@@ -214,14 +214,16 @@ def endless(stream):
 def test_only_the_head_of_a_reply_is_read_and_within_a_limit(
     context, hook, receiver, monkeypatch, reply, status, error
 ):
-    monkeypatch.setattr(posting, "LIMIT_SECONDS", 0.5)
+    if reply is drip:
+        monkeypatch.setattr(posting, "LIMIT_SECONDS", 0.5)
     receiver.reply = reply
     settle(context)
 
     deliver(context)
 
     (tried,) = record(context, hook)[0].tries
-    assert (tried.status, tried.error, receiver.received.qsize()) == (status, error, 1)
+    assert (tried.status, tried.error) == (status, error)
+    assert receiver.next() and receiver.received.empty()
 
 
 def test_only_the_operator_can_allow_a_private_address(context, hook, receiver):
