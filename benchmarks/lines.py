@@ -50,8 +50,7 @@ class Line:
         if self.goal is None:
             return ""
         judged = self.ours.value if self.goal.unit else self.ratio
-        if judged is None:
-            return "not measured"
+        assert judged is not None, "A goal for a ratio needs a baseline."
         met = judged >= self.goal.bound if self.goal.at_least else judged <= self.goal.bound
         return "met" if met else "**missed**"
 

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Text, cast, insert, select, text, true, union_all
 
 from domain.ledger.application import Ledger
-from domain.ledger.tables import attachments, events, marks, marks_checkpoints, run_index, streams
+from domain.ledger.tables import attachments, events, marks, marks_checkpoints, metadata, run_index, streams
 
 _TABLES = (streams, events, attachments, run_index, marks, marks_checkpoints)
 _IDS = ("id", "stream", "owner", "chain_id", "import_id")
@@ -19,7 +19,11 @@ _IDS = ("id", "stream", "owner", "chain_id", "import_id")
 _BUCKET_STRIDE = 2_654_435_761
 
 
-def multiply_history(ledger: Ledger, times: int) -> None:
+def multiply_history(source: Ledger, ledger: Ledger, times: int) -> None:
+    """Fill an empty ledger with the source's history, so many times over."""
+    for table in metadata.sorted_tables:
+        if rows := [row._asdict() for row in source.database.rows(select(table))]:
+            ledger.database.change(ledger.database.insert(table).on_conflict_do_nothing(), rows)
     numbers = (select(cast(number, BigInteger).label("number")) for number in range(1, times))
     copies = union_all(*numbers).subquery()
     for table in _TABLES:

@@ -23,6 +23,8 @@ ENGINES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 ORG = "default"
 CALLER = Caller(ORG, "benchmark")
 _STARTS_WITHIN_SECONDS = 60
+# One for every site, so that one can read rows copied from another.
+_MASTER_KEY = secrets.token_urlsafe()
 
 
 class Site:
@@ -30,8 +32,8 @@ class Site:
 
     def __init__(self, engine: str, place: str) -> None:
         self.engine_name, self.place = ENGINES[engine], place
-        shared = {"ROWLEDGER_DATABASE_URL": place, "ROWLEDGER_MASTER_KEY": secrets.token_urlsafe()}
-        self.variables = {"ROWLEDGER_HOME": place} if engine == "sqlite" else shared
+        setting = "ROWLEDGER_HOME" if engine == "sqlite" else "ROWLEDGER_DATABASE_URL"
+        self.variables = {setting: place, "ROWLEDGER_MASTER_KEY": _MASTER_KEY}
         self.context = self.open_afresh()
         self.ledger = self.context.ledger
 

@@ -3,8 +3,9 @@
 Leads go into an empty Zoho sandbox, which shares the machine. The command line and both baselines are timed
 as whole commands. HTTP and the client are timed from the upload to settlement, against a server that is
 already up. The script reads the CSV and every answer, on ten threads. dlt sends through the same code, at the
-better of its default and tuned settings. To match, all three search by e-mail, update the half that is found
-and create the rest. Small files take the best of three turns, and large ones are run once.
+better of its default and tuned settings; the last three cases keep whichever did better on the large file. To
+match, all three search by e-mail, update the half that is found and create the rest. Small files take the
+best of three turns, and large ones are run once.
 """
 
 import time
@@ -25,6 +26,13 @@ from tests.support.sandbox import sandbox_process
 
 Way = Callable[[Site, Path, Path, People], float]
 
+_BARE = "bare script"
+_RIVALS = {
+    _BARE: ("bare_script",),
+    "dlt, default": ("dlt_sink", "default"),
+    "dlt, tuned": ("dlt_sink", "tuned"),
+}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -33,6 +41,21 @@ class Case:
     match: bool = False
     # The module already holds an earlier import of as many other rows.
     history: bool = False
+
+    def titled(self, way: str) -> str:
+        return f"{self.name}, {self.people.rows:,} rows, {way}"
+
+
+@dataclass(frozen=True)
+class Race:
+    """Seconds, by name."""
+
+    ours: dict[str, float]
+    theirs: dict[str, float]
+
+    @property
+    def better_dlt(self) -> str:
+        return min(self.theirs.keys() - {_BARE}, key=self.theirs.__getitem__)
 
 
 def by_command(site: Site, setup: Path, file: Path, people: People) -> float:
@@ -59,47 +82,42 @@ EVERY_WAY = COMMAND | {"HTTP": over_http, "client": by_client}
 
 
 def measure(lab: Lab) -> Iterator[Line]:
-    small, large = People(lab.size(1000)), People(lab.size(200_000))
-    cases = lab.each(
-        (Case("Create", small), EVERY_WAY),
-        (Case("Create", large), EVERY_WAY),
-        (Case("Second import", large, history=True), COMMAND),
-        (Case("Wide", replace(large, wide=True)), COMMAND),
-        (Case("30% failing", replace(large, failing=True)), COMMAND),
-        (Case("Match", large, match=True), COMMAND),
-    )
-    baselines: dict[Case, dict[str, float]] = {}
-    for case, ways in cases:
-        # A baseline keeps no history, so a second import is to it what a first is.
-        alike = Case("", case.people, case.match)
-        trials = {} if alike in baselines else _baseline_trials(lab, alike)
-        ours = {
-            f"{name}, {ENGINES[engine]}": partial(_ours, lab, case, way, engine)
-            for name, way in lab.each(*ways.items())
-            for engine in lab.engines
-        }
-        seconds = in_turns({**trials, **ours}, lab.scale.repeats if case.people == small else 1)
-        theirs = baselines.setdefault(alike, {name: seconds[name] for name in trials})
-        for name, trial in ours.items():
-            work = f"{case.name}, {case.people.rows:,} rows, {name}"
-            yield from _compared(work, case.people.rows, seconds[name], theirs)
-            if case.people.rows == large.rows and name == next(iter(ours)):
-                tenth = replace(case, people=replace(case.people, rows=large.rows // 10))
-                yield growth(work, seconds[name], _ours(lab, tenth, *trial.args[2:]))
+    small, large = Case("Create", People(lab.size(1000))), Case("Create", People(lab.size(200_000)))
+    rivals = lab.each("dlt, default", "dlt, tuned")
+    yield from _lines(small, _race(lab, small, EVERY_WAY, [_BARE, *rivals], lab.scale.repeats))
+    if lab.scale.sampled:
+        return
+    race = _race(lab, large, EVERY_WAY, [_BARE, *rivals])
+    yield from _lines(large, race)
+    tenth = _race(lab, replace(large, people=People(large.people.rows // 10)), EVERY_WAY, [])
+    yield from (growth(large.titled(name), race.ours[name], tenth.ours[name]) for name in race.ours)
+    # The baselines keep no history, so a second import is to them what a first is.
+    second = replace(large, name="Second import", history=True)
+    yield from _lines(second, Race(_race(lab, second, COMMAND, []).ours, race.theirs))
+    for case in (
+        Case("Wide", replace(large.people, wide=True)),
+        Case("30% failing", replace(large.people, failing=True)),
+        Case("Match", large.people, match=True),
+    ):
+        yield from _lines(case, _race(lab, case, COMMAND, [_BARE, race.better_dlt]))
 
 
-def _compared(work: str, rows: int, seconds: float, theirs: dict[str, float]) -> Iterator[Line]:
-    ours = rate(rows, seconds)
-    yield Line(work, ours, "bare script", rate(rows, theirs["bare script"]), at_least(0.5))
-    dlt = min((name for name in theirs if name.startswith("dlt")), key=theirs.__getitem__)
-    yield Line(work, ours, dlt, rate(rows, theirs[dlt]), at_least(2))
-
-
-def _baseline_trials(lab: Lab, case: Case) -> dict[str, Callable[[], float]]:
-    return {"bare script": partial(_baseline, lab, case, "bare_script")} | {
-        f"dlt, {each}": partial(_baseline, lab, case, "dlt_sink", each)
-        for each in lab.each("default", "tuned")
+def _race(lab: Lab, case: Case, ways: dict[str, Way], rivals: list[str], repeats: int = 1) -> Race:
+    theirs = {name: partial(_baseline, lab, case, *_RIVALS[name]) for name in rivals}
+    ours = {
+        f"{name}, {ENGINES[engine]}": partial(_ours, lab, case, way, engine)
+        for name, way in lab.each(*ways.items())
+        for engine in lab.engines
     }
+    seconds = in_turns(theirs | ours, repeats)
+    return Race({name: seconds[name] for name in ours}, {name: seconds[name] for name in theirs})
+
+
+def _lines(case: Case, race: Race) -> Iterator[Line]:
+    rows = case.people.rows
+    for name, seconds in race.ours.items():
+        for rival, goal in ((_BARE, at_least(0.5)), (race.better_dlt, at_least(2))):
+            yield Line(case.titled(name), rate(rows, seconds), rival, rate(rows, race.theirs[rival]), goal)
 
 
 def _baseline(lab: Lab, case: Case, script: str, *settings: str) -> float:

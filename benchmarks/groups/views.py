@@ -191,12 +191,11 @@ def of_a_long_history(lab: Lab, engine: str) -> Iterator[Line]:
     runs = lab.size(1000)
     exchanges = exchanges_of(People(runs * _RECORDS_A_RUN), _RECORDS_A_RUN)
     with lab.site(engine) as short, lab.site(engine) as long:
-        for site in (short, long):
-            with site.ledger.database.writing():
-                for exchange in exchanges:
-                    record_run(site.ledger, [exchange], matched_by=["Email"])
-                marks.catch_up(site.ledger)
-        multiply_history(long.ledger, 100)
+        with short.ledger.database.writing():
+            for exchange in exchanges:
+                record_run(short.ledger, [exchange], matched_by=["Email"])
+            marks.catch_up(short.ledger)
+        multiply_history(short.ledger, long.ledger, 100)
         expect("Runs in the long history", _rows_in(long, run_index), runs * 100)
         for name, search in _SEARCHES.items():
             work, look = (
