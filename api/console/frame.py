@@ -9,9 +9,11 @@ from fastapi import Depends, Response
 from api.console.addresses import Address
 from api.console.routing import Visit, VisitDep
 from api.http.calls import LensDep
+from domain.attached import Attached, Message
 from domain.events import RunKind, Runner
+from domain.ledger.application import Ledger
 from projections.events import run_events
-from projections.imports import ImportStatus, import_status
+from projections.kept import EXPIRED, FileInfo, Kept
 from projections.lens import Lens, viewing
 from projections.run import RunDocument, run_document
 from workers.continuing import is_unfinished
@@ -30,7 +32,9 @@ class Frame:
     visit: Visit
     lens: Lens
     run: RunDocument
-    imported: ImportStatus
+    name: str
+    files: list[FileInfo]
+    files_expired: bool
     timeline: Timeline
     unfinished: bool
 
@@ -68,7 +72,7 @@ class Frame:
     def can_change(self) -> bool:
         """Whether to offer what prepares another run. The commands themselves decide."""
         run = self.run
-        is_open = run.settled and not run.next_run and not self.imported.files_expired
+        is_open = run.settled and not run.next_run and not self.files_expired
         return self.can_act and is_open and run.runner is not Runner.EXTERNAL
 
     @property
@@ -85,13 +89,20 @@ def frame_of(visit: VisitDep, run_id: str, lens: LensDep) -> Frame:
     run = run_document(ledger, org, run_id, lens)
     with viewing(ledger, org, run_id, visit.lens) as chain:
         first, last = chain.first_positions[chain.in_view.pinned_at - 1], chain.position
+        kept = Kept(ledger, chain.in_view, payloads=True)
         unfinished = run.settled and chain.derived("unfinished", lambda: is_unfinished(chain))
     at = None
     if not lens.live:
         events = run_events(ledger, org, run_id, visit.lens, after=run.position - 1, limit=1).events
         at = events[0].at if events else None
-    imported = import_status(ledger, org, run.import_id)
-    return Frame(visit, lens, run, imported, Timeline(first, last, at), unfinished)
+    name, timeline = name_of(ledger, run.import_id), Timeline(first, last, at)
+    return Frame(visit, lens, run, name, kept.files, kept.hidden == EXPIRED, timeline, unfinished)
+
+
+def name_of(ledger: Ledger, import_id: str) -> str:
+    """An import's status has it too, at a cost that grows with its files."""
+    name = ledger.attachments.read_one(import_id, import_id, Attached.DETAILS, 1, Message)
+    return name.text if name and name.text else import_id
 
 
 FrameDep = Annotated[Frame, Depends(frame_of)]

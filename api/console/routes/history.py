@@ -1,6 +1,5 @@
 """Across an organisation's runs: the history, its imports, the search box, and clearing."""
 
-from contextlib import suppress
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
@@ -8,12 +7,13 @@ from pydantic import BaseModel
 
 from api.console.addresses import of_org
 from api.console.chart import chart_of
-from api.console.routing import Form, Visit, VisitDep, console_router, see
+from api.console.frame import name_of
+from api.console.routing import Form, VisitDep, console_router, see
 from api.http.calls import IMPORT, ORG, PeriodDep
 from api.http.routing import needs
 from api.problems import status_of
 from domain.access import Right
-from domain.errors import BadInput, Gone, NotFound
+from domain.errors import BadInput
 from projections import periods
 from projections.find import find
 from projections.history import MOST_LISTED, History, RunFilter, history
@@ -64,7 +64,7 @@ def runs(visit: VisitDep, period: PeriodDep, status: str = "", cursor: str = "")
         "history",
         status_of(refusal) if refusal else 200,
         listed=listed,
-        names=_names(visit, {run.import_id for run in listed.runs}),
+        names={each: name_of(ledger, each) for each in {run.import_id for run in listed.runs}},
         chart=chart_of(charted.runs),
         charted=charted,
         only=only,
@@ -104,12 +104,3 @@ def preview_clearing(visit: VisitDep, asked: Annotated[ToClear, Query()]) -> Res
 def clear(visit: VisitDep, form: Clear) -> Response:
     clear_history(visit.context, visit.caller, form.clearing)
     return see(of_org(visit.org)("runs", done="cleared"))
-
-
-def _names(visit: Visit, import_ids: set[str]) -> dict[str, str]:
-    names = {}
-    for import_id in import_ids:
-        # It may have been removed since its run was listed.
-        with suppress(NotFound, Gone):
-            names[import_id] = import_status(visit.ledger, visit.org, import_id).name
-    return names

@@ -13,7 +13,7 @@ from domain.access import Right
 from domain.errors import NotFound
 from projections import exports, failures, grid, logs, outputs, replay, report, setups
 from projections.inspector import inspect_row
-from projections.run import run_document, run_files
+from projections.run import run_document
 from projections.steps import run_steps
 from workers.audit.checkpoints import Trusted
 from workers.audit.verifying import verify
@@ -99,7 +99,6 @@ def downloads(frame: FrameDep) -> Response:
     return frame.page(
         "downloads",
         listed=exports.list_exports(*run, lens),
-        files=run_files(*run, lens),
         logs=logs.list_logs(*run, lens).logs,
         digest=report.digest(*run, lens).text,
     )

@@ -39,6 +39,9 @@ grid?.addEventListener("keydown", (event) => {
   if (next) {
     event.preventDefault();
     one("a", next).focus();
+  } else if (row && event.key === "Tab") {
+    // Tab leaves the grid from its end, rather than stop at each of 500 rows.
+    one(`tbody tr:${event.shiftKey ? "first" : "last"}-child a`, grid).focus({ preventScroll: true });
   }
 });
 

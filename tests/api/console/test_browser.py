@@ -223,6 +223,8 @@ def test_the_keyboard_reaches_a_row_and_copies_the_digest(api, page):
         page.keyboard.press(key)
     expect(page.locator("#grid [aria-current] a")).to_be_focused()
     expect(page.locator("#inspected")).to_have_text("Row 3")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="Close")).to_be_focused()
     page.keyboard.press("Escape")
     expect(page.locator("#inspector")).to_have_count(0)
 
