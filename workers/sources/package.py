@@ -1,4 +1,4 @@
-"""What calamine does not tell about a workbook: its unpacked size, date system and number formats."""
+"""What calamine does not tell about a workbook: its size and span, date system and number formats."""
 
 import re
 from collections.abc import Iterator
@@ -12,10 +12,14 @@ from workers.sources.grid import too_large
 PERCENT = "%"
 BLOCK_BYTES = 1024**2
 INDEX_LIMIT = 64 * 1024**2
+# Calamine takes 32 bytes for each cell that a sheet spans, even an empty one.
+SPARSE_LIMIT = 10_000_000
 
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 _is_zero_mask = re.compile(r"0[-0 ]*0").fullmatch
 _is_percent = re.compile(r"[#,0.]+ ?%").match
+_stated_corner = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,7})"').search
+_filled_cells = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>').findall
 # The DATEMODE record of an .xls file, set to 1904, and the start of the record that follows it.
 _XLS_1904 = b"\x22\x00\x02\x00\x01\x00\x0e\x00\x02\x00"
 
@@ -37,6 +41,25 @@ class Package:
             return _XLS_1904 in self._data.read()
         settings = self._elements("xl/workbook.xml", "workbookPr")
         return any(setting.get("date1904") in ("1", "true") for setting in settings)
+
+    def check_span(self, sheet: str) -> None:
+        """Refuses a sheet that stray cells make vast, before it is loaded."""
+        stated = _stated_corner(next(self._blocks(sheet), b""))
+        if self._zip is None or (path := self._path_of(sheet)) not in self._zip.namelist():
+            return
+        size = self._zip.getinfo(path).file_size
+        most = max(SPARSE_LIMIT, size)
+        # The stated corner counts cells that only have a format, so it can clear a sheet but not condemn it.
+        if size > BLOCK_BYTES and not (stated and _span(stated[1], int(stated[2])) > most):
+            return
+        right, bottom = b"A", 0
+        for block in self._blocks(sheet):
+            cells = _filled_cells(block)
+            right = max({right, *(letters for letters, _ in cells)}, key=_column_place)
+            bottom = max([bottom, *(int(row) for _, row in cells)])
+        if _span(right, bottom) > most:
+            excess = f'has a nearly empty sheet, "{sheet}", that reaches to {right.decode()}{bottom}'
+            raise too_large(self._name, excess, "Delete any stray cells far from the table")
 
     def masks(self, sheet: str) -> Masks:
         """Costs a pass over the sheet, and only in a workbook that has such a format."""
@@ -89,6 +112,10 @@ class Package:
                 self._name, f"has over {INDEX_LIMIT >> 20} MB of formats", "Save the sheet as CSV"
             )
         return fromstring(self._zip.read(path)).findall("{*}" + tag)
+
+
+def _span(letters: bytes, row: int) -> int:
+    return (_column_place(letters) + 1) * row
 
 
 def _column_place(letters: bytes) -> int:

@@ -78,6 +78,7 @@ class Workbook:
 
     def _load(self, name: str) -> CalamineSheet:
         with self._reading():
+            self._package.check_span(name)
             return self._book.get_sheet_by_name(name, load_merged_cells=False)
 
     def _filled_sheets(self) -> Iterator[CalamineSheet]:

@@ -138,3 +138,16 @@ def test_an_ods_workbook_is_read():
         book.writestr("META-INF/manifest.xml", "<manifest/>")
         book.writestr("content.xml", f'<table:table table:name="Data">{rows}</table:table>')
     assert read(data.getvalue()).rows == {2: ["2026-03-14"], 3: ["12"]}
+
+
+def test_a_stray_cell_is_refused_before_it_costs_gigabytes_but_a_stray_format_is_not():
+    def with_far_cell(value):
+        data = io.BytesIO()
+        with xlsxwriter.Workbook(data) as book:
+            sheet = book.add_worksheet()
+            sheet.write_column("A1", ["Name", "Acme"])
+            sheet.write("CL1000000", value, book.add_format({"bold": True}))
+        return data.getvalue()
+
+    assert "reaches to CL1000000" in refusal(with_far_cell("x")).message
+    assert read(with_far_cell(None)).rows == {2: ["Acme"]}
