@@ -47,8 +47,10 @@ class Layout(Struct, frozen=True, omit_defaults=True):
     # Columns whose numbers and dates a workbook held as such, and so are written one known way.
     typed_columns: list[int] = []
     dates_from_1904: bool = False
-    # Rows under the data that sum it up. They are in the chunks, and no run takes them for records.
+    # Rows that sum up others. They are in the chunks, and no run takes them for records.
     totals_rows: list[int] = []
+    # Rows that repeat the header, as where files were joined. No run takes them either.
+    repeated_headers: list[int] = []
     # For one of our own results files: the place of the first column that we added, Result.
     results_from: int | None = None
     # Rows whose cells have been erased. No run reads them.

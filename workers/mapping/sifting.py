@@ -22,7 +22,8 @@ class Sieve:
 
     @property
     def sifts(self) -> bool:
-        return any((self.table.excluded, self.table.totals, self.range, self.filter, self.duplicates))
+        by_number = self.table.excluded, self.table.totals, self.table.repeated_headers
+        return any((*by_number, self.range, self.filter, self.duplicates))
 
     def __call__(self, chunk: Chunk) -> Sifted:
         chunk = self.table.edited(chunk)
@@ -45,6 +46,8 @@ class Sieve:
                 sifted.excluded.append(row)
             elif row in self.table.totals:
                 sifted.filtered[row] = "It is a totals row."
+            elif row in self.table.repeated_headers:
+                sifted.filtered[row] = "It repeats the header."
             elif self.range and not self.range.first <= row <= self.range.last:
                 sifted.out_of_range.append(row)
             elif row in self.duplicates:
@@ -84,6 +87,9 @@ def _check_rows(setup: FileSetup, table: Table, place: Place) -> None:
     if totals := sorted(table.totals - table.excluded):
         message = f"Row {listed(totals)} of {table.stored.name} sums up the others, and is left out."
         place.warn("TOTALS_ROW", message, "If it is a record, set `keep_totals: true`.")
+    if repeats := sorted(table.repeated_headers - table.excluded):
+        message = f"Row {listed(repeats)} of {table.stored.name} repeats the header, and is left out."
+        place.warn("REPEATED_HEADER", message, "Delete or exclude it to be rid of this warning.")
     absent = {*setup.exclude, *setup.edits}
     none_in_range = setup.range
     for chunk in table.stored.chunks() if absent or none_in_range else ():

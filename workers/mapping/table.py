@@ -34,6 +34,7 @@ class Table:
         self.headers = Headers(stored.layout.headers)
         self.excluded = frozenset((*setup.exclude, *stored.layout.erased_rows))
         self.totals = frozenset(() if setup.keep_totals else stored.layout.totals_rows)
+        self.repeated_headers = frozenset(stored.layout.repeated_headers)
         self._file_format: dict[str, Any] = {"time_zone": time_zone} | _given(setup.formats)
         self._column_formats = {
             column: _given(each)
@@ -59,8 +60,8 @@ class Table:
         return Chunk(chunk.rows, columns)
 
     def scan(self) -> Iterator[Chunk]:
-        """The edited rows, less excluded and totals rows: the evidence for what a column holds."""
-        ignored = self.excluded | self.totals
+        """The edited rows, less those that are no records: the evidence for what a column holds."""
+        ignored = self.excluded | self.totals | self.repeated_headers
         for chunk in self.stored.chunks():
             yield without(self.edited(chunk), ignored)
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
@@ -13,6 +14,7 @@ from domain.inert import undo_inert
 from domain.own_columns import read_back
 from domain.results import Result
 from domain.sheet import SIZE_LIMIT, Chunk, Layout, ReadOptions
+from workers.sources.breaks import Breaks
 from workers.sources.delimited import DelimitedFile
 from workers.sources.grid import Grid, too_large
 from workers.sources.totals import TAIL_ROWS, Row, find_totals
@@ -23,7 +25,7 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 @dataclass(frozen=True)
 class Table:
-    # Its `totals_rows` and `typed_columns` are complete once `chunks` is exhausted.
+    # Its `totals_rows`, `repeated_headers` and `typed_columns` are complete once `chunks` is exhausted.
     layout: Layout
     chunks: Iterator[Chunk]
 
@@ -48,7 +50,12 @@ def read_table(data: BinaryIO, name: str, options: ReadOptions, known_headers: C
     if results_from is not None:
         headers = read_back(undo_inert(headers[:results_from]), headers[results_from:])
     layout = replace(
-        grid.layout, headers=headers, typed_columns=[], totals_rows=[], results_from=results_from
+        grid.layout,
+        headers=headers,
+        typed_columns=[],
+        totals_rows=[],
+        repeated_headers=[],
+        results_from=results_from,
     )
     return Table(layout, _completing(layout, chain([first], chunks), grid, places))
 
@@ -125,9 +132,11 @@ def _find_results(headers: list[str], first: Chunk) -> int | None:
 def _completing(layout: Layout, chunks: Iterator[Chunk], grid: Grid, places: list[int]) -> Iterator[Chunk]:
     """Passes the chunks on, and then fills in what only the whole file can tell."""
     last: list[Chunk] = []
+    breaks, again = Breaks(layout.headers[: layout.results_from]), partial(_tidy_chunks, grid, places)
     for chunk in chunks:
         if layout.results_from is not None:
             chunk = Chunk(chunk.rows, list(map(undo_inert, chunk.columns)))
+        breaks.inspect(chunk)
         last = [chunk] if len(chunk.rows) >= TAIL_ROWS else [*last[-TAIL_ROWS:], chunk]
         yield chunk
     tail: list[Row] = [
@@ -135,5 +144,6 @@ def _completing(layout: Layout, chunks: Iterator[Chunk], grid: Grid, places: lis
         for chunk in last
         for place in range(len(chunk.rows))[-TAIL_ROWS:]
     ]
-    layout.totals_rows.extend(find_totals(tail[-TAIL_ROWS:], lambda: _tidy_chunks(grid, places)))
+    layout.totals_rows.extend(sorted({*find_totals(tail[-TAIL_ROWS:], again), *breaks.subtotals(again)}))
+    layout.repeated_headers.extend(sorted(breaks.repeated_headers))
     layout.typed_columns.extend(i for i, place in enumerate(places) if place in grid.layout.typed_columns)

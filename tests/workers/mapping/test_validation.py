@@ -118,6 +118,12 @@ def test_a_totals_row_is_warned_of():
     assert [each.code for each in findings_of(contacts(), "A\nx\nTotal", totals_rows=[3])] == ["TOTALS_ROW"]
 
 
+def test_a_repeated_header_is_warned_of():
+    assert [each.code for each in findings_of(contacts(), "A\nx\nA", repeated_headers=[3])] == [
+        "REPEATED_HEADER"
+    ]
+
+
 def test_a_missing_column_is_taken_by_an_alias_and_never_by_a_guess():
     aliases = {"Contacts": {"Last_Name": ["Family name"]}}
 

@@ -51,3 +51,30 @@ def test_sums_give_away_a_label_in_any_language():
 
 def test_a_running_number_that_happens_to_add_up_is_no_sum():
     assert read("No,Name,City\n1,Acme,Lyon\n2,Beta,Nice\n3,Total,Paris").layout.totals_rows == []
+
+
+@pytest.mark.parametrize(
+    ("middle", "totals"),
+    [
+        ("Subtotal;;999", [5]),
+        ("East Total;;1.023,50", [5]),
+        (";Summe Nord;1023,5", [5]),
+        ("East Total;;1023,5\nDelta;Metz;4\nWest Total;;4\nFrance Total;;1027,5", [5, 7, 8]),
+        ("Total Energies;;500", []),
+        ("Total;Paris;500", []),
+        ("Total Gym;;0", []),
+    ],
+)
+def test_a_subtotal_inside_the_table_is_told_from_a_record(middle, totals):
+    assert read(f"{TABLE}{middle}\nOmega;Metz;1\nZeta;Lille;7").layout.totals_rows == totals
+
+
+def test_subtotals_add_up_across_chunks():
+    group = "Acme,2\n" * 700 + "Region Total,1400\n"
+    assert read(f"Name,Amount\n{group}{group}Total,2800").layout.totals_rows == [702, 1403, 1404]
+
+
+@pytest.mark.parametrize("header", ["Name;City;Amount", '\ufeff"NAME";"City ";"Amount"'])
+def test_the_header_of_a_second_file_joined_on_is_no_record(header):
+    layout, _ = read(f"{TABLE}{header}\nName;Metz;Amount")
+    assert layout.repeated_headers == [5]
