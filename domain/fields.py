@@ -7,6 +7,8 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from domain.ids import long_id
+
 # Dates are "2026-03-02", instants "2026-03-02T09:15:00+01:00" and lookups a record id.
 # None clears a field; a field that is left alone is absent from its record.
 Value: TypeAlias = str | int | bool | Decimal | list[str] | None
@@ -39,6 +41,8 @@ class Field(Struct, frozen=True, omit_defaults=True):
     layout_required: bool = False
     unique: bool = False
     case_sensitive: bool = False
+    # It holds an id that may be given in 15 characters, and is read back in 18.
+    two_id_forms: bool = False
     creatable: bool = True
     updatable: bool = True
     searchable: bool = True
@@ -60,6 +64,8 @@ class Field(Struct, frozen=True, omit_defaults=True):
             return value
         if self.type is FieldType.DATETIME:
             return datetime.fromisoformat(value)
+        if self.two_id_forms:
+            return long_id(value) or value
         return value.strip().lower() if self.type is FieldType.EMAIL else value.strip()
 
     def searched(self, value: Value) -> object:

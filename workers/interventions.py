@@ -51,7 +51,7 @@ def resolve(
         connection = queued.connection if queued.target else None
         listed = attempt.candidates.get(row, [])
     if record_id and connection and attempt.event.operation is Operation.CREATE and record_id not in listed:
-        _require_record(context, caller.org, connection, module, record_id)
+        record_id = _id_in_crm(context, caller.org, connection, module, record_id)
     with reporting(context.ledger, chain_id, new_id("cmd")) as report:
         attempt = _in_doubt(report.chain, file, row, step)
         rows = _one_write(report.chain, attempt, row, record_id)
@@ -104,15 +104,17 @@ def _one_write(chain: Chain, attempt: OpenAttempt, row: int, record_id: str | No
     return [row]
 
 
-def _require_record(context: Context, org: str, connection: str, module: str, record_id: str) -> None:
+def _id_in_crm(context: Context, org: str, connection: str, module: str, record_id: str) -> str:
+    """The id as the CRM spells it, which is how the ledger knows every other."""
     with closing(open_target(context, org, connection)) as target:
         try:
             if not target.abilities.search:
-                return
+                return record_id
             found = target.search(target.describe(module), "id", [record_id], [])
         except TargetError as error:
             raise Conflict(
                 "RECORD_NOT_CHECKED", f"Record {record_id} could not be checked: {error.message}"
             ) from None
-    if record_id not in [record.id for record in found]:
+    if not found:
         raise BadInput("NO_SUCH_RECORD", f"{module} has no record {record_id}. Check the id in the CRM.")
+    return found[0].id

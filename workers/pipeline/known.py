@@ -103,8 +103,6 @@ class Known:
         for record in found:
             # What is known already is newer: this search may have been sent before one of our writes.
             self._store(record.id, record.values | {"id": record.id} | self.records.get(record.id, {}))
-            if name == "id" and (spelling := record.values.get("id", record.id)) != record.id:
-                self._ids["id",][spelling,] = [record.id]
         self._unanswered[name].difference_update(keys)
 
     def wrote(self, record_id: str, values: Values, contents: object) -> None:

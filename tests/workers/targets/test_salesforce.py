@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 
 from api.sandbox import make_sandbox
 from domain.faults import REQUIRED_EMPTY, VALUE_NOT_ACCEPTED
+from domain.ids import long_id
 from tests.support.targets import Interceptor, rig_without_socket
 from workers.targets import establish
 from workers.targets.addresses import PUBLIC_ONLY
-from workers.targets.salesforce.soql import long_id
 
 CONTACT = {"LastName": "Surname 1"}
 LEAD = CONTACT | {"Company": "Company 1"}
@@ -30,7 +30,14 @@ def test_a_record_is_found_by_either_form_of_its_id(salesforce):
     assert long_id("003Ab00000Kq7Tz") == "003Ab00000Kq7TzIAJ"
     [id_] = salesforce.create("Contact", [CONTACT])
     for form in (id_, id_[:15], id_.lower()):
-        assert salesforce.find("Contact", "id", [form]) == {id_: {"id": form}}
+        assert salesforce.find("Contact", "id", [form]) == {id_: {"id": id_}}
+
+
+def test_a_lookup_holds_its_id_in_either_form_and_no_other(salesforce):
+    contact, held = salesforce.target.describe("Contact"), {"ReportsToId": "003Ab00000Kq7TzIAJ"}
+    assert contact.holds(held, {"ReportsToId": "003Ab00000Kq7Tz"})
+    assert contact.holds(held, {"ReportsToId": "003ab00000kq7tziaj"})
+    assert not contact.holds(held, {"ReportsToId": "003ab00000kq7tz"})
 
 
 def test_client_credentials_need_no_refresh_token_and_calls_go_to_the_instance():

@@ -76,6 +76,7 @@ def _field(info: _Field) -> Field:
         and not (info.nillable or info.defaulted_on_create or info.type == "boolean"),
         unique=info.unique or info.name == "Id",
         case_sensitive=info.case_sensitive,
+        two_id_forms=kind in (FieldType.ID, FieldType.LOOKUP),
         creatable=info.createable and kind is not FieldType.UNSUPPORTED,
         updatable=info.updateable and kind is not FieldType.UNSUPPORTED,
         searchable=info.filterable and kind not in (FieldType.MULTI_PICKLIST, FieldType.UNSUPPORTED),

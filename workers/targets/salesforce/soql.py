@@ -1,12 +1,12 @@
-"""SOQL as it goes into a URL, and Salesforce's two forms of record id."""
+"""SOQL as it goes into a URL."""
 
-import re
 from collections.abc import Iterable, Iterator
 from datetime import date
 from decimal import Decimal
 from urllib.parse import quote_plus
 
 from domain.fields import Field, FieldType, Value
+from domain.ids import long_id
 from workers.targets.values import as_text, chunks_by_size, instant, iso_instant
 
 # Salesforce allows 16,384 bytes for the URL and headers together.
@@ -14,23 +14,6 @@ _URL_BYTES = 15_000
 # Longer than any field that can be filtered, so it matches nothing.
 _LONGEST_TEXT = 1000
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
-_RECORD_ID = re.compile(r"[a-zA-Z0-9]{15}([a-zA-Z0-5]{3})?")
-_CASE_MARKS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ012345"
-
-
-def long_id(text: str) -> str | None:
-    """The 18-character form, whose last three characters record the case of the others. None if no id."""
-    if not _RECORD_ID.fullmatch(text):
-        return None
-    short, marks = text[:15], text[15:].upper()
-    if marks:
-        capitals = [_CASE_MARKS.index(mark) >> bit & 1 for mark in marks for bit in range(5)]
-        short = "".join(
-            c.upper() if capital else c.lower() for c, capital in zip(short, capitals, strict=True)
-        )
-    fives = (short[start : start + 5] for start in (0, 5, 10))
-    found = "".join(_CASE_MARKS[sum(c.isupper() << bit for bit, c in enumerate(five))] for five in fives)
-    return short + found if marks in ("", found) else None
 
 
 def quoted(text: str) -> str:

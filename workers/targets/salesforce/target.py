@@ -6,13 +6,14 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from domain.exchange import Request
-from domain.fields import Abilities, Field, FieldType, Module, Value
+from domain.fields import Abilities, Module, Value
+from domain.ids import long_id
 from workers.targets.base import Batch, Limits, Record, Reply, TargetError, Trouble
 from workers.targets.credentials import OAuth
 from workers.targets.lacking import NoSubforms
 from workers.targets.remote import Remote
 from workers.targets.salesforce import metadata, soql, writes
-from workers.targets.values import Row, as_text, iso_instant, readable, records_of
+from workers.targets.values import Row, iso_instant, readable, records_of
 from workers.targets.wire import Answer, Wire
 
 _API = "/services/data/v62.0"
@@ -63,17 +64,16 @@ class Salesforce(Remote, NoSubforms):
         if module.name == "Lead" and "IsConverted" in module.fields:
             start += " IsConverted = false AND"
         pages = (rows for query in soql.queries_in(start, field, values) for rows in self._pages(query))
-        found = records_of(
+        return records_of(
             list({row["id"]: row for rows in pages for row in rows}.values()), module, {by, *select}
         )
-        return _as_asked(found, field, values) if field.type in (FieldType.ID, FieldType.LOOKUP) else found
 
     def created_since(self, module: Module, since: float, select: Sequence[str]) -> Iterator[Record]:
         for rows in self._pages(soql.encoded(f"{_select(module, select)} {self._ours(since)}"), "queryAll"):
             yield from records_of(rows, module, select)
 
     def notes_since(self, module: Module, parent_id: str, since: float) -> list[Record]:
-        parent = soql.quoted(soql.long_id(parent_id) or parent_id)
+        parent = soql.quoted(long_id(parent_id) or parent_id)
         query = f"SELECT Id, Title, Body FROM Note WHERE ParentId = {parent} AND {self._ours(since)}"
         notes = [
             Record(row["id"], {"title": _title(row.get("Title")), "content": row.get("Body")})
@@ -119,7 +119,7 @@ class Salesforce(Remote, NoSubforms):
 
     def _user(self) -> str | None:
         self._oauth.token()
-        return soql.long_id(self._oauth.issued_with_token("id").rpartition("/")[2])
+        return long_id(self._oauth.issued_with_token("id").rpartition("/")[2])
 
     def _ours(self, since: float) -> str:
         user = self._user()
@@ -128,18 +128,6 @@ class Salesforce(Remote, NoSubforms):
 
 def _select(module: Module, names: Sequence[str]) -> str:
     return f"SELECT {', '.join(['Id', *readable(module, names)])} FROM {module.name} WHERE"
-
-
-def _as_asked(found: list[Record], field: Field, values: Sequence[Value]) -> list[Record]:
-    """Each record with the id spelled as it was asked for, so that the caller recognises it."""
-    spellings: dict[object, list[str]] = {}
-    for text in dict.fromkeys(map(as_text, values)):
-        spellings.setdefault(soql.long_id(text), []).append(text)
-    return [
-        Record(record.id, record.values | {field.name: text})
-        for record in found
-        for text in spellings.get(record.values.get(field.name), ())
-    ]
 
 
 def _title(title: str | None) -> str | None:

@@ -8,9 +8,9 @@ from msgspec import Struct
 from domain.exchange import Operation, Request, Response
 from domain.faults import Fault, required_empty, value_not_accepted, value_taken
 from domain.fields import Field, FieldType, Module
+from domain.ids import long_id
 from workers.targets.base import Batch, Reply
 from workers.targets.remote import refused_whole
-from workers.targets.salesforce.soql import long_id
 from workers.targets.values import Convert, Row, as_text, converted, encode
 from workers.targets.wire import Answer
 
