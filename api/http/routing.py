@@ -82,6 +82,7 @@ class GuardedRoute(APIRoute):
         return partial(self._guard, super().get_route_handler())
 
     async def _guard(self, handle: Handler, request: Request) -> Response:
+        request.scope["query_string"] = _without_blanks(request.scope["query_string"])
         call = request.scope["call"] = await self._admit(request)
         if request.method in ("GET", "HEAD"):
             await call.settle_due()
@@ -111,6 +112,11 @@ class GuardedRoute(APIRoute):
         if self.needs.payloads:
             call.grant.require_payloads()
         return call
+
+
+def _without_blanks(query: bytes) -> bytes:
+    """A parameter with no value, as in `?page=&row=`, is one that was not given."""
+    return b"&".join(pair for pair in query.split(b"&") if pair.partition(b"=")[2])
 
 
 async def _require_own(call: Call, path: dict[str, str]) -> None:

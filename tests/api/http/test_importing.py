@@ -178,3 +178,10 @@ def test_results_wait_for_settlement_and_go_with_the_files(environment):
             time.sleep(0.01)
 
         assert problem(early) == (409, "RUN_SETTLING") and int(early.headers["Retry-After"]) > 0
+
+
+def test_a_parameter_left_blank_is_one_not_given(api):
+    run = api.admin.run(LEADS, people(2))
+
+    for path, blanks in [(f"{run}/rows", "file=&tab=&page=&row="), ("journal", "after=&wait=")]:
+        assert api.admin.ok("GET", f"{path}?{blanks}") == api.admin.ok("GET", path)
