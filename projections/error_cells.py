@@ -87,10 +87,9 @@ def _worth_saying(result: int, step: PickedStep, place: int) -> bool:
 
 def _headed(step: Step, field: str, words: str, several: bool) -> str:
     about = "Note" if step.kind is StepKind.NOTE else field
-    if several:
-        return f"{step.name}, {about}: {words}" if about else f"{step.name}: {words}"
     needs_naming = about and (step.kind in (StepKind.NOTE, StepKind.FILL) or about not in words)
-    return f"{about}: {words}" if needs_naming else words
+    heading = ", ".join(compress((step.name, about), (several, needs_naming)))
+    return f"{heading}: {words}" if heading else words
 
 
 def _credits_ran_out(picked: Picked) -> Iterator[tuple[int, str]]:

@@ -82,6 +82,15 @@ def test_with_several_modules_an_error_begins_with_its_module(ledger):
     ]
 
 
+def test_a_reason_that_names_its_field_is_headed_by_the_module_alone(ledger):
+    run = Script(ledger, surnames(1), ["Accounts", "Deals"])
+    run.write("Accounts", [2], "c")
+    run.write("Deals", [2], "f", {2: Fault("REQUIRED", "Stage is required.", "Stage")})
+    run.settle()
+
+    assert run.results() == [("Failed", "Deals: Stage is required.")]
+
+
 def test_only_what_was_remarked_on_reaches_the_error_cell(ledger):
     run = Script(ledger, surnames(5))
     left_blank = remarks.lookup_missed("Owner", "Users", "Email", "a@example.test", [])
