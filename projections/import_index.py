@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, exists, insert, select
 
 from domain.envelope import Entry
 from domain.imports import ImportReady
@@ -10,7 +10,7 @@ from domain.ledger.appending import Appending
 from domain.ledger.application import Ledger
 from domain.ledger.stored import versions_of
 from domain.ledger.streams import Head, StreamKind, read_head
-from domain.ledger.tables import import_index
+from domain.ledger.tables import import_index, run_index
 
 
 class ImportIndex:
@@ -39,9 +39,11 @@ def _store(ledger: Ledger, head: Head, entries: Iterable[Entry]) -> None:
             ledger.database.change(insert(import_index).values(id=head.id, opened_at=entry.at, **indexed))
 
 
-def newest_with_fingerprint(ledger: Ledger, org: str, fingerprint: str) -> str | None:
-    same = select(import_index.c.id).where(
+def with_fingerprint(ledger: Ledger, org: str, fingerprint: str) -> list[str]:
+    """Those that have run, newest first; then the others, oldest first, so that racing commands agree."""
+    has_run = exists().where(run_index.c.import_id == import_index.c.id).label("has_run")
+    same = select(import_index.c.id, has_run).where(
         import_index.c.org == org, import_index.c.fingerprint == fingerprint
     )
-    found = ledger.database.row(same.order_by(import_index.c.opened_at.desc()).limit(1))
-    return found.id if found else None
+    found = ledger.database.rows(same.order_by(import_index.c.opened_at, import_index.c.id))
+    return [row.id for row in reversed(found) if row.has_run] + [row.id for row in found if not row.has_run]

@@ -18,6 +18,7 @@ from domain.results import CODES, Result, both, results_of, rows_with
 from domain.run import RunRef
 from domain.scope import chosen_rows, kept, with_outcome
 from domain.setup import Setup, changes_between, parse_setup, with_edits
+from domain.setup.changes import edits_too_late
 from domain.setup.identity import require_same_writes
 from workers.context import Caller, Context
 from workers.corrections import corrections
@@ -45,6 +46,7 @@ class Changes:
 @dataclass(frozen=True)
 class RowsToRun:
     file: str
+    sheet: str | None
     count: int
     # The first thousand.
     rows: list[int]
@@ -94,11 +96,8 @@ def plan_next(
         in_doubt = [
             both(with_outcome(file, OPEN), rows) for file, rows in zip(chain.files, chosen, strict=True)
         ]
-        written_steps = {
-            key: writes.step
-            for key, writes in chain.writes.items()
-            if 1 in rows_with(writes.outcomes, WRITTEN | OPEN)
-        }
+        sent = {key: rows_with(writes.outcomes, WRITTEN | OPEN) for key, writes in chain.writes.items()}
+        written_steps = {key: chain.writes[key].step for key, rows in sent.items() if 1 in rows}
         open_steps = {attempt.event.step for attempt in chain.open_attempts.values()}
     ledger.organisation(caller.org).retention.require_within_window(run_id, began_at, ledger.database.now())
     imported = ledger.import_(caller.org, first.import_id)
@@ -121,15 +120,17 @@ def plan_next(
         ledger, Intent(queued, chain_id, prepared.plan, [table.chunks for table in tables], chosen)
     )
     files = [
-        RowsToRun(table.heading.name, rows.count(1), list(islice(compress(count(), rows), _ROWS_LISTED)))
+        RowsToRun(
+            table.heading.name,
+            table.heading.layout.sheet,
+            rows.count(1),
+            list(islice(compress(count(), rows), _ROWS_LISTED)),
+        )
         for table, rows in zip(tables, chosen, strict=True)
     ]
     total, no_answer = sum(file.count for file in files), sum(rows.count(1) for rows in in_doubt)
-    return Continuation(
-        Preview(kind, run_id, total, files, no_answer, changes_between(before, setup) + notes),
-        prepared,
-        queued,
-    )
+    told = [*edits_too_late(before, setup, sent), *changes_between(before, setup), *notes]
+    return Continuation(Preview(kind, run_id, total, files, no_answer, told), prepared, queued)
 
 
 def is_unfinished(chain: Chain) -> bool:
@@ -151,12 +152,10 @@ def _rows_to_run(chain: Chain, kind: RunKind, named: dict[int, list[int]] | None
     rows = chosen_rows(chain, kind, Scope(rows=named))
     if kind is RunKind.RESUME:
         if not is_unfinished(chain):
-            raise Conflict(
-                "NOTHING_TO_RESUME", f"Run {run_id} reached every row. To redo its failures, retry it."
-            )
+            raise Conflict("NOTHING_TO_RESUME", f"Run {run_id} reached every row{_what_is_left(chain)}")
         return [kept(file, some) for file, some in zip(chain.files, rows, strict=True)]
     if not any(1 in some for some in rows):
-        raise Conflict("NOTHING_TO_RETRY", f"Run {run_id} has no failed rows. To finish it, resume it.")
+        raise Conflict("NOTHING_TO_RETRY", f"Run {run_id} has no failed rows{_what_is_left(chain)}")
     done = [CODES[result] for result in (Result.WRITTEN, Result.WRITTEN_BEFORE, Result.REPLACED)]
     for file, some in (named or {}).items():
         for row in (row for row in some if results_of(chain, file)[row] in done):
@@ -164,6 +163,13 @@ def _rows_to_run(chain: Chain, kind: RunKind, named: dict[int, list[int]] | None
                 "ALREADY_WRITTEN", f"Row {row} is written, and a retry does not touch it.", row=row
             )
     return rows
+
+
+def _what_is_left(chain: Chain) -> str:
+    if is_unfinished(chain):
+        return ". To finish it, resume it."
+    failed = any(1 in rows for rows in chosen_rows(chain, RunKind.RETRY, Scope()))
+    return ". To redo its failures, retry it." if failed else ", and nothing is left to do."
 
 
 def _changed(before: Setup, changes: Changes) -> Setup:

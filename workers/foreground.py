@@ -15,7 +15,7 @@ from domain.rules import HoldLost
 from domain.run import RunRef
 from domain.setup import parse_setup
 from projections.ages import chain_ages
-from projections.import_index import newest_with_fingerprint
+from projections.import_index import with_fingerprint
 from workers import intake, runner
 from workers.context import Caller, Context
 from workers.continuing import Changes, is_unfinished, plan_next
@@ -40,16 +40,18 @@ def queue_files(
     """The same files and setup are the same import, and an unfinished one is resumed."""
     ledger, parsed = context.ledger, parse_setup(setup)
     tables = intake.read_files(ledger, parsed, uploads)
-    import_id = newest_with_fingerprint(ledger, caller.org, intake.fingerprint(ledger, parsed, tables))
-    if import_id and ledger.import_(caller.org, import_id).files_expired:
-        import_id = None
-    if import_id:
+    same_import = partial(_same_import, context, caller.org, intake.fingerprint(ledger, parsed, tables))
+    if import_id := same_import():
         wait_for_import(context, import_id, interruption, waiting)
         if not options.dry and (queued := _resume_unfinished(context, caller, import_id, options)):
             return queued
     prepared = prepare(context, caller.org, parsed, tables)
     run = cleared(context, caller, prepared, [FileRef(None, t.spans, t.digest) for t in tables], options)
-    return queue_first(context, prepared, run, import_id or intake.store(ledger, caller, prepared, tables))
+    if not import_id:
+        stored = intake.store(ledger, caller, prepared, tables)
+        # The same command, typed elsewhere, may have got there first. Then that one's hold refuses this one.
+        import_id = same_import() or stored
+    return queue_first(context, prepared, run, import_id)
 
 
 def run_here(context: Context, hold: Hold, interruption: Interruption) -> None:
@@ -114,6 +116,11 @@ def end_lapsed(context: Context, org: str) -> None:
         # What stops one run from settling is no reason to refuse the reader.
         with suppress(Refusal):
             tend(replace(context, settings=settings), run_id, Interruption())
+
+
+def _same_import(context: Context, org: str, fingerprint: str) -> str | None:
+    same = with_fingerprint(context.ledger, org, fingerprint)
+    return next((each for each in same if not context.ledger.import_(org, each).files_expired), None)
 
 
 def _resume_unfinished(

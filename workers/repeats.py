@@ -139,8 +139,9 @@ def _would_create_again(plan: StepPlan, rows: list[int], run_id: str) -> Conflic
     what = f"{plan.module.name} {'notes' if plan.step.kind is StepKind.NOTE else 'records'}"
     message = (
         f"This would create {what} again: run {run_id} has created them from {len(rows)} of these rows, "
-        f"starting with row {rows[0]}. Resume or retry that run to finish it, add a `match` or `skip_sent` "
-        'rule to the setup, or create them again on purpose with --again ("again": true over HTTP).'
+        f"starting with row {rows[0]}. Resume or retry that run if it left rows undone, add a `match` or "
+        "`skip_sent` rule to the setup, or create them again on purpose with --again "
+        '("again": true over HTTP).'
     )
     return Conflict("WOULD_CREATE_AGAIN", message, earlier_run=run_id, rows=len(rows))
 

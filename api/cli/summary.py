@@ -1,7 +1,9 @@
 """A run in a few lines: how it went, why rows failed, and what to type next."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from api.cli.downloads import path_for
 from api.cli.invocation import Invocation
 from api.cli.screen import Screen, harmless
 from domain.events import RunKind, Runner
@@ -155,7 +157,9 @@ def _ways_on(
             "--record",
             "ID",
         )
-    if run.reason or results & {*UNFINISHED, Result.NO_ANSWER}:
+    if run.reason == Reason.WOULD_CREATE_AGAIN:
+        yield "create them again on purpose", "resume", run.id, "--again"
+    elif run.reason or results & {*UNFINISHED, Result.NO_ANSWER}:
         yield "finish it, creating nothing twice", "resume", run.id
     if fix := next((fix for group in groups for fix in group.fixes), None):
         yield (
@@ -166,5 +170,8 @@ def _ways_on(
             fix.id + "=VALUE" * fix.needs_value,
         )
     if results & {Result.FAILED, Result.NO_PARENT}:
-        corrected = saved[0] if saved and not saved[0].endswith(".jsonl") else "results.csv"
-        yield "redo the failed rows, once corrected there", "retry", run.id, "--file", corrected
+        file = groups[0].file if groups else 0
+        loadable = saved and not saved[0].endswith(".jsonl")
+        corrected = saved[file] if loadable else path_for(Path("results.csv"), file).name
+        of_file = ("--of", str(file)) if run.files > 1 else ()
+        yield "redo the failed rows, once corrected there", "retry", run.id, "--file", corrected, *of_file

@@ -1,10 +1,10 @@
 """What changed between two setups, in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
 from domain.setup.model import FileSetup, Settings, Setup
-from domain.setup.names import listed, quoted
+from domain.setup.names import folded, listed, quoted
 from domain.setup.parts import Part, plain
 from domain.setup.rules import FieldRule, ModuleSetup
 
@@ -15,12 +15,28 @@ def changes_between(old: Setup, new: Setup) -> list[str]:
     """Empty when they mean the same. Names edited cells, and never what they hold."""
     changes = list(_settings(old, new, Settings, but=("files",)))
     several = max(len(old.files), len(new.files)) > 1
-    for number, (before, after) in enumerate(zip_longest(old.files, new.files), start=1):
+    for number, (before, after) in enumerate(zip_longest(old.files, new.files)):
         if before and after:
             changes += [f"File {number}: {each}" if several else each for each in _file(before, after)]
         else:
             changes.append(f"File {number} is {'no longer' if before else 'now'} read.")
     return changes
+
+
+def edits_too_late(old: Setup, new: Setup, sent: Mapping[str, bytes]) -> Iterator[str]:
+    """Warns of edited cells whose record has gone to the CRM. `sent` marks those rows, by step."""
+    for before, after in zip(old.files, new.files, strict=True):
+        for module in (module for module in after.modules if module.key in sent):
+            read = {folded(rule.column) for rule in module.fields.values() if rule.column}
+            rows = [
+                row
+                for row, cells in sorted(after.edits.items())
+                if any(folded(name) in read for name, _ in cells.items() - before.edits.get(row, {}).items())
+                if sent[module.key][row : row + 1] == b"\1"
+            ]
+            if rows:
+                where = f"{module.key} in {'rows' if rows[1:] else 'row'} {listed(rows)}"
+                yield f"New text will not reach {where}: it was already sent, and is not sent again."
 
 
 def _file(old: FileSetup, new: FileSetup) -> Iterator[str]:

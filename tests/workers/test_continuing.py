@@ -4,8 +4,10 @@ from domain.errors import BadInput, Conflict
 from domain.events import RunKind
 from projections.lens import Lens
 from projections.run import run_document
+from tests.support.engines import on_both_engines
 from tests.support.imports import LEADS, people, upload
 from tests.support.results import results_rows
+from workers import intake
 from workers.continuing import Changes, plan_next
 from workers.starting import RunOptions
 
@@ -145,3 +147,39 @@ def test_running_the_same_files_and_setup_resumes_an_unfinished_import(bench):
 
     assert bench.run(LEADS + "# A comment changes nothing.", people(3)) == f"{first}-2"
     assert len(bench.crm.records("Leads")) == 3
+
+
+@on_both_engines
+def test_the_same_command_typed_twice_at_once_is_one_import(bench, monkeypatch):
+    store, rivals = intake.store, []
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(intake, "store", store)
+        rivals.append(bench.queue(LEADS, people(3), limit=1))
+        return store(*arguments)
+
+    monkeypatch.setattr(intake, "store", overtaken)
+    with pytest.raises(Conflict) as refusal:
+        bench.queue(LEADS, people(3))
+    first = bench.finish(rivals[0])
+
+    assert refusal.value.code == "IMPORT_HELD"
+    assert bench.run(LEADS, people(3)) == f"{first}-2"
+
+
+def test_a_preview_warns_of_an_edit_to_a_record_that_is_already_written(bench, run):
+    changes = Changes(edits={0: {3: {"company": "Renamed", "Email": "p2@example.test"}, 4: {"Company": "C"}}})
+
+    preview = plan_next(bench.context, bench.caller, run, RunKind.RETRY, changes, RunOptions()).preview
+
+    assert [change for change in preview.changes if "not reach" in change] == [
+        "New text will not reach Accounts in row 3: it was already sent, and is not sent again."
+    ]
+
+
+def test_a_run_with_nothing_left_is_not_sent_from_resume_to_retry_and_back(bench):
+    run = bench.run(LEADS, people(1))
+
+    for go_on in (bench.resume, bench.retry):
+        with pytest.raises(Conflict, match="nothing is left to do"):
+            go_on(run)

@@ -101,6 +101,7 @@ def resolve(
 ) -> None:
     """Decide a No answer, once you have looked in the CRM."""
     from api.cli.next_run import place_of_file
+    from domain.results import UNFINISHED, Result
     from projections.run import run_document
     from workers import interventions
 
@@ -112,4 +113,6 @@ def resolve(
     interventions.resolve(cli.context, cli.caller, run, row, record_id=record, file=place, step=step)
     now = run_document(cli.ledger, cli.org, run, lens())
     decided = "may be sent" if send else f"is record {record}"
-    cli.show(now, f"Row {row} {decided}. For what is left, type: {cli.typed('resume', now.chain.runs[-1])}")
+    left = now.chain.counts.by_result.keys() & {*UNFINISHED, Result.NO_ANSWER}
+    advice = f" For what is left, type: {cli.typed('resume', now.chain.runs[-1])}" if left else ""
+    cli.show(now, f"Row {row} {decided}.{advice}")
