@@ -9,6 +9,8 @@ import httpx
 Lead = dict[str, Any]
 
 PER_REQUEST, AT_ONCE = 100, 10
+# As Rowledger asks: no workflows, and the validation rules applied.
+_OPTIONS = {"trigger": [], "apply_feature_execution": [{"name": "criteria_validation_rule"}]}
 _TYPES: dict[str, Callable[[str], object]] = {
     "Annual_Revenue": float,
     "No_of_Employees": int,
@@ -52,5 +54,5 @@ class Zoho:
     def _send(self, method: str, leads: list[Lead]) -> int:
         if not leads:
             return 0
-        answers = self._http.request(method, "/Leads", json={"data": leads, "trigger": []}).json()["data"]
+        answers = self._http.request(method, "/Leads", json={"data": leads, **_OPTIONS}).json()["data"]
         return sum(answer["status"] == "success" for answer in answers)

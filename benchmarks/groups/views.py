@@ -2,7 +2,7 @@
 
 The runs are real imports with 30% of their rows failing. The results file is a whole command. Warm views are
 called in this process, and the console over HTTP, at rows and pages drawn at random; each figure is the
-median of 60 turns. The long history is 1,000 real runs of ten records, and 99 copies of their rows in each
+median of 60 turns. The long history is 1,000 real runs of three records, and 99 copies of their rows in each
 table. Verify and rebuild are whole commands; prune is called in this process, with the clock two months on.
 """
 
@@ -42,7 +42,7 @@ from workers.retention.pruning import prune
 T = TypeVar("T")
 
 _LENS = Lens(payloads=True)
-_PAGE_ROWS, _RECORDS_A_RUN = 500, 10
+_PAGE_ROWS, _RECORDS_A_RUN = 500, 3
 
 
 @dataclass(frozen=True)
