@@ -99,6 +99,7 @@ class ConsoleRoute(GuardedRoute):
         tied_to = request.cookies.get(sessions.SESSION) or bearer_of(request)
         visit = request.scope["call"] = Visit(call.services, call.grant, request, csrf_tied_to=tied_to)
         if request.method == "GET":
+            await visit.settle_due()
             return await handle(request)
         visit.request = decoded = await Decoded.of(request, visit.context.settings)
         try:

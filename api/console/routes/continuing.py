@@ -13,7 +13,7 @@ from api.problems import status_of
 from domain.access import Right
 from domain.errors import BadInput, Conflict
 from domain.events import RunKind
-from domain.setup import Headers, dump_setup, without_edits
+from domain.setup import Headers, dump_setup
 from projections.inspector import inspect_row
 from workers.continuing import Changes, Continuation, plan_next
 from workers.starting import RunOptions
@@ -76,6 +76,8 @@ def queue_next(frame: FrameDep, kind: Kind, form: Next) -> Response:
 
 def _plan(frame: Frame, kind: Kind, asked: Next, changes: Changes) -> Continuation:
     visit, options = frame.visit, RunOptions(again=asked.again)
+    if changes.setup is not None:
+        visit.grant.require_payloads()
     return plan_next(visit.context, visit.caller, frame.run.id, RunKind(kind), changes, options)
 
 
@@ -88,8 +90,8 @@ def _preview(frame: Frame, kind: Kind, asked: Next, changes: Changes) -> Respons
             "next", status_of(refusal), planned=None, refusal=refusal, setup=asked.setup, **shown
         )
     # The setup holds the cell edits too, so it carries every change to the confirmation.
-    setup = planned.prepared.setup if frame.lens.payloads else without_edits(planned.prepared.setup)
-    return frame.page("next", planned=planned, refusal=None, setup=dump_setup(setup), **shown)
+    setup = dump_setup(planned.prepared.setup) if frame.lens.payloads else None
+    return frame.page("next", planned=planned, refusal=None, setup=setup, **shown)
 
 
 def _edits(frame: Frame, file: int, row: int, cells: list[str]) -> dict[str, str]:

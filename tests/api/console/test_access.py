@@ -150,6 +150,9 @@ def test_without_payload_access_no_page_shows_a_cell(api, run, visitor):
     assert not [path for path in paths if PLANTED in blind.get(path).text]
     assert "Cells hidden" in blind.get(f"/ui{run}").text
     assert "PAYLOADS_HIDDEN" in blind.act(f"/ui{run}/next/retry/preview", row=4, cell="x").text
+    assert "PAYLOADS_HIDDEN" in blind.act(f"/ui{run}/next/retry", setup=LEADS).text
+    assert 'name="setup"' not in blind.get(f"/ui{run}/next/retry").text
+    assert blind.act(f"/ui{run}/next/retry").status_code == 303
 
 
 def test_no_reply_may_be_cached_framed_or_run_inline_code(api, run, visitor):
