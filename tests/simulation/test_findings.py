@@ -1,13 +1,35 @@
 """Corner cases that few seeds reach, each in its smallest form."""
 
+from dataclasses import replace
+
 import pytest
 from msgspec import structs
 
 from api.bootstrap import open_context
 from tests.simulation.world import SETTINGS, SimulatedClock
 from tests.support.imports import LEADS, Bench, people
+from workers import foreground
+from workers.pipeline.session import Interruption
 
 MATCHED = LEADS.replace("    fields", "    match: Email\n    fields")
+HUBSPOT_CONTACTS = LEADS.replace("Leads", "contacts").replace("Last_Name: Surname, Email", "email")
+
+
+class NewestFirst:
+    """Calls that overtake each other, after a pause for `meanwhile`."""
+
+    def __init__(self, meanwhile=lambda: None):
+        self._calls, self._meanwhile = [], meanwhile
+
+    def start(self, call):
+        self._calls.append(call)
+
+    def wait(self, seconds):
+        self._meanwhile()
+        return [self._calls.pop()()]
+
+    def close(self):
+        pass
 
 
 @pytest.fixture
@@ -90,8 +112,7 @@ def test_a_write_that_is_planned_again_does_not_look_up_the_records_of_later_ste
 
 def test_a_note_is_found_though_its_id_is_its_parents_too(bench):
     hubspot = Bench(bench.context, "hubspot")
-    setup = LEADS.replace("Leads", "contacts").replace("Last_Name: Surname, Email", "email")
-    setup += "    notes: [{content: Surname}]"
+    setup = HUBSPOT_CONTACTS + "    notes: [{content: Surname}]"
     hubspot.crm.stage("lose_answer", nth=2)
 
     hubspot.run(setup, people(1))
@@ -156,3 +177,48 @@ def test_a_record_that_another_import_has_matched_since_is_still_found(bench):
     resumed = bench.resume(stopped)
 
     assert (bench.results(resumed), surnames(bench)) == (["Written before"], ["Surname 1"])
+
+
+def test_a_garbled_refusal_of_a_batch_fails_only_the_row_to_blame(bench):
+    hubspot = Bench(bench.context, "hubspot", partial_writes=False)
+    hubspot.crm.stage("garble")
+
+    run = hubspot.run(HUBSPOT_CONTACTS, [*people(1), ["Surname 2", "not an address"]])
+
+    assert hubspot.results(run) == ["Written", "Failed"]
+
+
+def test_the_first_of_several_new_records_is_the_earliest_rows(bench):
+    setup = """
+    connection: crm
+    batch_size: 1
+    modules:
+      - module: Accounts
+        fields:
+          Account_Name: Name
+          Billing_City: City
+          Parent_Account: {column: Name, lookup: {by: Account_Name, several: first}, after_save: true}
+    """
+    bench.context = replace(bench.context, calls=lambda _: NewestFirst())
+
+    run = bench.run(setup, [["Name", "City"], ["Company 1", "Oslo"], ["Company 1", "Lima"]])
+
+    parents = {account["Parent_Account"] for account in bench.crm.records("Accounts")}
+    assert parents == {bench.ids(run, "Accounts")[0]}
+
+
+def test_a_runner_that_wakes_cannot_deny_a_request_that_another_has_repeated(bench):
+    api = Bench(bench.context, "http", settings={"url": "https://api.test/{module}", "idempotency_key": True})
+    queued, others = api.queue(LEADS, people(1)), api.context
+
+    def others_repeat_it_and_hear_nothing():
+        api.crm.stage("lose_answer")
+        others.clock.sleep(2000)
+        foreground.tend(others, queued.run_id, Interruption())
+
+    api.context = replace(others, calls=lambda _: NewestFirst(others_repeat_it_and_hear_nothing))
+    api.finish(queued)
+    api.context = others
+    api.resume(queued.run_id)
+
+    assert (api.crm.faults, surnames(api)) == ({"lose_answer": 1}, ["Surname 1"])

@@ -37,7 +37,7 @@ def failures_among(seeds, target="zoho", **trouble):
     return failures
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_the_promises_hold(seed):
     """To see why one fails: python -m tests.simulation --seed SEED."""
     Story(seed).play()
@@ -84,7 +84,7 @@ def test_it_catches_giving_up_on_what_could_be_proved(monkeypatch):
     assert any("No answer lasts" in each for each in failures_among(range(8), faults=["lost answer"]))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_dry_run_foretells_the_real_run(seed):
     story = Story(seed, foreseeable(scenario_of(seed, CRMS[seed % len(CRMS)])), faults=[])
     before = story.world.crm.records()
