@@ -22,10 +22,14 @@ def results_paths(path: Path | None, files: int, inputs: Sequence[Path] = ()) ->
     if path is None:
         return []
     format_of(name_of(path))
-    paths = [path, *(path.with_stem(f"{path.stem}-file-{file}") for file in range(1, files))]
+    paths = [path_for(path, file) for file in range(max(files, 1))]
     for each in paths:
         require_writable(each, inputs)
     return paths
+
+
+def path_for(path: Path, file: int) -> Path:
+    return path.with_stem(f"{path.stem}-file-{file}") if file else path
 
 
 def save_results(

@@ -116,7 +116,8 @@ def _render_preview(screen: Screen, preview: Preview) -> None:
     )
     for file in (file for file in preview.files if file.count):
         more = ", …" if file.count > _ROWS_NAMED else ""
-        screen.say(f"  {harmless(file.file)}: {listed(file.rows[:_ROWS_NAMED])}{more}")
+        name = f"{file.file}, {file.sheet}" if file.sheet else file.file
+        screen.say(f"  {harmless(name)}: {listed(file.rows[:_ROWS_NAMED])}{more}")
     if preview.no_answer:
         screen.say(
             f"  {counted(preview.no_answer, 'row')} with no answer will be looked up, and never sent blind."
