@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from api.sandbox.core import Sandbox
 from api.sandbox.limits import DAY
-from api.sandbox.store import Field, Record, Table
+from api.sandbox.store import Field, Record, Table, first_serial
 from api.sandbox.wire import Json, Refusal, Request, Response, Route, reply
 
 CODES = {400: "malformed", 404: "not_found", 405: "wrong_method"}
@@ -29,8 +29,8 @@ class Progress(NamedTuple):
 
 
 class Collections(dict[str, Table]):
-    def __init__(self) -> None:
-        self.new_id = map("rec_{:09}".format, count(1)).__next__
+    def __init__(self, serial: int) -> None:
+        self.new_id = map("rec_{:09}".format, count(serial)).__next__
 
     def __missing__(self, name: str) -> Table:
         return self.setdefault(name, Table(name, [], self.new_id))
@@ -46,7 +46,7 @@ class JsonApiSandbox(Sandbox[Switches]):
 
     def __init__(self, clock: Callable[[], float]) -> None:
         super().__init__(clock, Switches(), [])
-        self.tables = Collections()
+        self.tables = Collections(first_serial(clock()))
         self._progress: dict[str, Progress] = {}
 
     def routes(self) -> list[Route]:

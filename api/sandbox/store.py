@@ -16,6 +16,11 @@ Check = Callable[[Any], Any]
 TIMES = ("created", "modified")
 
 
+def first_serial(started_at: float) -> int:
+    """Where record ids begin. A CRM never gives an id twice, so a restarted sandbox begins further on."""
+    return 1 + int(started_at) % 80_000 * 10_000
+
+
 @dataclass(frozen=True)
 class Field:
     name: str

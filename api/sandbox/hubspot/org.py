@@ -7,7 +7,7 @@ from api.sandbox.core import Sandbox
 from api.sandbox.hubspot import schema, values
 from api.sandbox.hubspot.errors import refusal
 from api.sandbox.hubspot.switches import Switches
-from api.sandbox.store import Check, Field, Record, Table
+from api.sandbox.store import Check, Field, Record, Table, first_serial
 from api.sandbox.wire import Json, Request, Response, reply
 
 MOST_INPUTS = 100
@@ -20,7 +20,7 @@ class HubSpotOrg(Sandbox[Switches]):
     user, other_user = schema.APP, schema.OTHER_USER
 
     def __init__(self, clock: Callable[[], float]) -> None:
-        super().__init__(clock, Switches(), schema.new_tables())
+        super().__init__(clock, Switches(), schema.new_tables(first_serial(clock())))
         # By type and id: when each property last changed. Search has not yet seen the newest changes.
         self.changed: dict[tuple[str, str], dict[str, float]] = {}
         self._random = random.Random(0)

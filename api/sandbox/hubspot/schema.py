@@ -126,9 +126,9 @@ OBJECTS = {
 ID_DIGITS = 9
 
 
-def new_tables() -> list[Table]:
+def new_tables(serial: int) -> list[Table]:
     """Ids are unique only within a type."""
-    first = 10 ** (ID_DIGITS - 1) + 1
+    first = 10 ** (ID_DIGITS - 1) + serial
     return [Table(name, fields, map(str, count(first)).__next__) for name, fields in OBJECTS.items()]
 
 

@@ -21,9 +21,9 @@ def long_form(record_id: object) -> str:
     )
 
 
-def series(prefix: str) -> Iterator[str]:
+def series(prefix: str, serial: int = 1) -> Iterator[str]:
     """Ascending, with neighbours whose short forms differ only in case."""
     endings = [long_form(f"{prefix}Sb{0:09}{last}")[14:] for last in BASE62]
-    for number in count(1):
+    for number in count(serial):
         for ending in endings:
             yield f"{prefix}Sb{number:09}{ending}"

@@ -8,7 +8,7 @@ from api.sandbox.core import Sandbox
 from api.sandbox.salesforce import ids, schema, values
 from api.sandbox.salesforce.errors import Rejected, refusal
 from api.sandbox.salesforce.switches import Switches
-from api.sandbox.store import Check, Field, Record, Table
+from api.sandbox.store import Check, Field, Record, Table, first_serial
 from api.sandbox.wire import Json
 
 INSTANT = "%Y-%m-%dT%H:%M:%S.000+0000"
@@ -16,7 +16,7 @@ INSTANT = "%Y-%m-%dT%H:%M:%S.000+0000"
 
 class SalesforceOrg(Sandbox[Switches]):
     def __init__(self, clock: Callable[[], float]) -> None:
-        super().__init__(clock, Switches(), schema.new_tables())
+        super().__init__(clock, Switches(), schema.new_tables(first_serial(clock())))
         self.records_written = 0
         users = [{"LastName": f"User {number}", "Email": f"user{number}@example.test"} for number in (1, 2)]
         self.user, self.other_user = (self.tables["User"].insert(dict(each), 0, "").id for each in users)

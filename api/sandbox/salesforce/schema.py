@@ -153,8 +153,10 @@ OBJECTS = {
 }
 
 
-def new_tables() -> list[Table]:
-    return [Table(name, fields, ids.series(PREFIXES[name]).__next__) for name, fields in OBJECTS.items()]
+def new_tables(serial: int) -> list[Table]:
+    return [
+        Table(name, fields, ids.series(PREFIXES[name], serial).__next__) for name, fields in OBJECTS.items()
+    ]
 
 
 def is_key(field: Field) -> bool:

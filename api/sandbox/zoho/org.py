@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from api.sandbox.core import Sandbox
-from api.sandbox.store import Check, Field, Record, Table
+from api.sandbox.store import Check, Field, Record, Table, first_serial
 from api.sandbox.wire import Json
 from api.sandbox.zoho import schema, values
 from api.sandbox.zoho.errors import refusal
@@ -23,7 +23,7 @@ class ZohoOrg(Sandbox[Switches]):
     user, other_user = schema.USER, schema.OTHER_USER
 
     def __init__(self, clock: Callable[[], float]) -> None:
-        super().__init__(clock, Switches(), schema.new_tables())
+        super().__init__(clock, Switches(), schema.new_tables(first_serial(clock())))
 
     def table(self, name: str) -> Table:
         for table in self.tables.values():

@@ -181,8 +181,8 @@ MODULES = {
 }
 
 
-def new_tables() -> list[Table]:
-    new_id = map(str, count(7100000000000100001)).__next__
+def new_tables(serial: int) -> list[Table]:
+    new_id = map(str, count(7100000000000100000 + serial)).__next__
     return [Table(name, fields, new_id) for name, fields in MODULES.items()]
 
 

@@ -94,3 +94,12 @@ def test_a_sandbox_in_another_process_is_controlled_over_http():
         assert [lead["Last_Name"] for lead in zoho.records("Leads")] == ["Seeded", "S"]
         assert zoho.counters()["faults"] == {"commit_part": 1}
         assert client.post("/_sandbox/switch", json={"no_such_switch": True}).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("kind", "module"), [("zoho", "Leads"), ("salesforce", "Lead"), ("hubspot", "deals"), ("http", "people")]
+)
+def test_a_restarted_sandbox_gives_no_id_again(kind, module):
+    before, after = (make_sandbox(kind, clock=Clock(now)).seed(module, [{}] * 100) for now in (1000, 1001))
+
+    assert len({*before, *after}) == 200

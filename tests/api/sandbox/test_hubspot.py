@@ -44,12 +44,12 @@ def test_answers_are_shuffled_and_pair_by_trace_id(api):
         ({"lastname": "S", "customer_since": "1772439300000"}, 400, "INVALID_DATE"),
         ({"createdate": "0"}, 400, "READ_ONLY_VALUE"),
         ({"city": "Porto"}, 400, "required"),
-        ({"email": "A@example.test"}, 409, "Existing ID: 100000001"),
-        ({"lastname": "S", "external_id": "K"}, 400, "100000001 already has that value"),
+        ({"email": "A@example.test"}, 409, "Existing ID: {holder}"),
+        ({"lastname": "S", "external_id": "K"}, 400, "{holder} already has that value"),
     ],
 )
 def test_a_bad_record_refuses_the_batch_unless_every_input_is_traced(hub, api, bad, status, words):
-    hub.seed("contacts", [{"email": "a@example.test", "external_id": "K"}])
+    [holder] = hub.seed("contacts", [{"email": "a@example.test", "external_id": "K"}])
 
     whole = create(api, {"lastname": "S"}, bad, traced=False)
     assert (whole.status_code, len(hub.records("contacts"))) == (status, 1)
@@ -58,7 +58,7 @@ def test_a_bad_record_refuses_the_batch_unless_every_input_is_traced(hub, api, b
     [error] = partial.json()["errors"]
     assert (partial.status_code, len(hub.records("contacts"))) == (207, 2)
     assert error["context"]["objectWriteTraceId"] == ["1"]
-    assert words in error["message"]
+    assert words.format(holder=holder) in error["message"]
 
 
 def test_an_update_clears_with_a_blank_and_appends_after_a_semicolon(hub, api):
