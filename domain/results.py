@@ -41,10 +41,12 @@ NO_ROW = 255
 
 ERRORS = frozenset({Result.FAILED, Result.NO_ANSWER, Result.NO_PARENT})
 UNFINISHED = frozenset({Result.NOT_REACHED, Result.MAY_BE_UNFINISHED, Result.NOT_RECORDED})
+WHOLLY_WRITTEN = [CODES[result] for result in (Result.WRITTEN, Result.WRITTEN_BEFORE, Result.REPLACED)]
 SET_ASIDE = {
     Aside.EXCLUDED: Result.EXCLUDED,
     Aside.FILTERED: Result.FILTERED_OUT,
     Aside.OUT_OF_RANGE: Result.NOT_IN_THIS_RUN,
+    Aside.DUPLICATE: Result.FILTERED_OUT,
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from domain.chain import Chain
 from domain.outcomes import WRITTEN_BEFORE, Aside, Outcome
-from domain.results import Result, both, count_results, tally
+from domain.results import WHOLLY_WRITTEN, Result, both, count_results, results_of, rows_with, tally
 from domain.steps import Step, StepKind
 
 _KEPT = bytes(255 * (code == Aside.KEPT) for code in range(256))
@@ -80,8 +80,13 @@ def _summarise_chain(chain: Chain) -> ChainSummary:
         by_result[(Result.WRITTEN if result is Result.WRITTEN_BEFORE else result).value] += count
     as_written = _COUNTED_AS | {outcome: outcome.word.removesuffix("_before") for outcome in WRITTEN_BEFORE}
     counts = Counts(by_result.total(), dict(by_result), _by_module(chain, as_written))
-    later = sum(rows.written_later.count(1) for rows in chain.files) if len(chain.runs) > 1 else 0
+    later = sum(_written_later(chain, file) for file in range(len(chain.files))) if chain.runs[1:] else 0
     return ChainSummary([run.id for run in chain.runs], counts, later)
+
+
+def _written_later(chain: Chain, file: int) -> int:
+    """A row that a later run gave only some of its records is not written yet."""
+    return both(chain.files[file].written_later, rows_with(results_of(chain, file), WHOLLY_WRITTEN)).count(1)
 
 
 def outcome_counts(chain: Chain) -> dict[Step, dict[Outcome, int]]:

@@ -14,7 +14,7 @@ from domain.events import Ending, RunKind, Runner, RunQueued, Scope
 from domain.ledger import lifecycle
 from domain.ledger.files import files_expired
 from domain.outcomes import OPEN, UNDECIDED, WRITTEN
-from domain.results import CODES, Result, both, results_of, rows_with
+from domain.results import WHOLLY_WRITTEN, both, results_of, rows_with
 from domain.run import RunRef
 from domain.scope import chosen_rows, kept, with_outcome
 from domain.setup import Setup, changes_between, parse_setup, with_edits
@@ -156,9 +156,8 @@ def _rows_to_run(chain: Chain, kind: RunKind, named: dict[int, list[int]] | None
         return [kept(file, some) for file, some in zip(chain.files, rows, strict=True)]
     if not any(1 in some for some in rows):
         raise Conflict("NOTHING_TO_RETRY", f"Run {run_id} has no failed rows{_what_is_left(chain)}")
-    done = [CODES[result] for result in (Result.WRITTEN, Result.WRITTEN_BEFORE, Result.REPLACED)]
     for file, some in (named or {}).items():
-        for row in (row for row in some if results_of(chain, file)[row] in done):
+        for row in (row for row in some if results_of(chain, file)[row] in WHOLLY_WRITTEN):
             raise Conflict(
                 "ALREADY_WRITTEN", f"Row {row} is written, and a retry does not touch it.", row=row
             )

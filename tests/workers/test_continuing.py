@@ -183,3 +183,10 @@ def test_a_run_with_nothing_left_is_not_sent_from_resume_to_retry_and_back(bench
     for go_on in (bench.resume, bench.retry):
         with pytest.raises(Conflict, match="nothing is left to do"):
             go_on(run)
+
+
+def test_a_row_that_still_fails_is_not_counted_as_written_after_the_first_run(bench, run):
+    second = bench.retry(run, edits={0: {4: {"Company": "Company 3", "Email": "not an address"}}})
+
+    assert counts(bench) == [4, 2]
+    assert run_document(bench.ledger, "default", second, Lens()).chain.written_after_first_run == 0
