@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -81,8 +81,10 @@ class Lab(ExitStack):
         engine = engine or self.engines[0]
         with self.database(engine) as place:
             site = Site(engine, place)
-            with closing(site.ledger.database):
+            try:
                 yield site
+            finally:
+                site.ledger.database.close()
 
     @contextmanager
     def site_with_crm(

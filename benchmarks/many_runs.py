@@ -8,10 +8,20 @@ would not verify.
 
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Text, cast, insert, select, text, true, union_all
+from sqlalchemy import BigInteger, ColumnElement, Text, cast, delete, insert, select, text, true, union_all
 
+from benchmarks.site import Site
 from domain.ledger.application import Ledger
-from domain.ledger.tables import attachments, events, marks, marks_checkpoints, metadata, run_index, streams
+from domain.ledger.tables import (
+    attachments,
+    events,
+    keys,
+    marks,
+    marks_checkpoints,
+    metadata,
+    run_index,
+    streams,
+)
 
 _TABLES = (streams, events, attachments, run_index, marks, marks_checkpoints)
 _IDS = ("id", "stream", "owner", "chain_id", "import_id")
@@ -19,8 +29,10 @@ _IDS = ("id", "stream", "owner", "chain_id", "import_id")
 _BUCKET_STRIDE = 2_654_435_761
 
 
-def multiply_history(source: Ledger, ledger: Ledger, times: int) -> None:
-    """Fill an empty ledger with the source's history, so many times over."""
+def multiply_history(source: Ledger, site: Site, times: int) -> None:
+    """Give an empty site the source's keys, and its history so many times over."""
+    ledger = site.ledger
+    ledger.database.change(delete(keys))
     for table in metadata.sorted_tables:
         if rows := [row._asdict() for row in source.database.rows(select(table))]:
             ledger.database.change(ledger.database.insert(table).on_conflict_do_nothing(), rows)
@@ -34,6 +46,7 @@ def multiply_history(source: Ledger, ledger: Ledger, times: int) -> None:
     if not ledger.database.embedded:
         # A history that had grown in the usual way would have been analysed many times by now.
         ledger.database.change(text("ANALYZE"))
+    site.restart()
 
 
 def _copied(column: ColumnElement[Any], number: ColumnElement[int]) -> ColumnElement[Any]:

@@ -14,6 +14,7 @@ import httpx
 from api.bootstrap import open_context
 from benchmarks.timing import ROOT, ROWLEDGER, Finished, WorkNotDone, environment_with, expect, run_command
 from domain.access import Role
+from domain.ledger.application import Ledger
 from tests.support.postgres import free_port
 from workers import connections, tokens
 from workers.context import Caller, Context
@@ -34,14 +35,22 @@ class Site:
         self.engine_name, self.place = ENGINES[engine], place
         setting = "ROWLEDGER_HOME" if engine == "sqlite" else "ROWLEDGER_DATABASE_URL"
         self.variables = {setting: place, "ROWLEDGER_MASTER_KEY": _MASTER_KEY}
-        self.context = self.open_afresh()
-        self.ledger = self.context.ledger
+        self.context = self._open()
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.context.ledger
 
     @cached_property
     def token(self) -> str:
         return tokens.create(self.context, CALLER, Role.ADMIN).token
 
-    def open_afresh(self) -> Context:
+    def restart(self) -> None:
+        """Forget all that this process has cached."""
+        self.ledger.database.close()
+        self.context = self._open()
+
+    def _open(self) -> Context:
         return open_context(Settings.from_environment(self.variables), operator=True)
 
     def connect(self, kind: str, sandbox_url: str) -> None:

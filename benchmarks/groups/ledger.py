@@ -83,8 +83,9 @@ def _ours(lab: Lab, engine: str, exchanges: Sequence[Exchange]) -> Costs:
         append, appended = time.perf_counter() - started, _bytes_in(site.place)
         indexing, indexed = seconds_of(lambda: marks.catch_up(site.ledger)), _bytes_in(site.place)
         expect("Ids in the index", list(marks.search(site.ledger, Scope.records(ORG), ids[-1:])), ids[-1:])
-        cold, started = site.open_afresh().ledger, time.perf_counter()
-        with closing(cold.database), cold.reading(run.chain_id) as chain:
+        site.restart()
+        started = time.perf_counter()
+        with site.ledger.reading(run.chain_id) as chain:
             replay, replayed = time.perf_counter() - started, chain.writes[STEP.key].ids
             expect("Whether each id was replayed", [replayed[n + 1] for n in range(len(ids))] == ids, True)
     return Costs(

@@ -195,7 +195,7 @@ def of_a_long_history(lab: Lab, engine: str) -> Iterator[Line]:
             for exchange in exchanges:
                 record_run(short.ledger, [exchange], matched_by=["Email"])
             marks.catch_up(short.ledger)
-        multiply_history(short.ledger, long.ledger, 100)
+        multiply_history(short.ledger, long, 100)
         expect("Runs in the long history", _rows_in(long, run_index), runs * 100)
         for name, search in _SEARCHES.items():
             work, look = (
