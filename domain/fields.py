@@ -101,6 +101,8 @@ class Abilities(Struct, frozen=True):
     update: bool = True
     notes: bool = True
     subforms: bool = False
+    # Its records have ids, for others to link to.
+    links: bool = True
 
 
 class Schema(Struct, frozen=True):

@@ -32,6 +32,11 @@ def link_failed(field: str, linked: str) -> Fault:
     return Fault(LINK_FAILED, f"Not written, because its linked {linked} record failed.", field)
 
 
+def link_has_no_id(field: str, linked: str) -> Fault:
+    message = f"Not written, because the target gave no id for its linked {linked} record."
+    return Fault(LINK_FAILED, f"{message} Check the connection's id_path.", field)
+
+
 def several_matches(by: Sequence[str], record_ids: Sequence[str]) -> Fault:
     message = f"{len(record_ids)} records match on {' and '.join(by)}: {named(record_ids)}."
     return Fault(SEVERAL_MATCHES, f"{message} Merge them, or match on more fields.", by[0])

@@ -59,6 +59,8 @@ def check_abilities(setup: ModuleSetup, schema: Schema, place: Place) -> None:
     for name, rule in setup.fields.items():
         if rule.lookup and not can.search:
             lacking.append((("fields", name, "lookup"), "search for records"))
+        if rule.link and not can.links:
+            lacking.append((("fields", name, "link"), "give its records ids to link to"))
         if rule.after_save and not can.update:
             lacking.append((("fields", name, "after_save"), "update records"))
     insert_only = "" if can.update else " It is insert only."

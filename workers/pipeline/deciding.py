@@ -6,7 +6,7 @@ from domain import remarks
 from domain.exchange import Operation
 from domain.faults import Fault, required_empty
 from domain.fields import Values
-from domain.outcomes import FAILURES, Outcome
+from domain.outcomes import FAILURES, WRITTEN, Outcome
 from workers.mapping.plan import Match, StepPlan
 from workers.pipeline.packing import story
 from workers.pipeline.rehearsal import is_pretend
@@ -67,6 +67,8 @@ class Decider:
                 raise Decided(Outcome.SKIPPED, story(f"Skipped, as its linked {step} record was."))
             if turn.record_id:
                 write.values[name] = turn.record_id
+            elif turn.outcome in WRITTEN:
+                raise Decided(Outcome.FAILED, remarks.link_has_no_id(name, step))
 
     def _skip_if_sent(self, write: Write) -> None:
         print_, record_id = self._sent_before[write.lane.key].get(write.sent_key, (None, ""))

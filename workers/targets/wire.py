@@ -92,7 +92,7 @@ class Wire:
         except httpx.TimeoutException:
             raise Unanswered(f"{self.name} did not answer in time.") from None
         except httpx.TransportError:
-            raise Unanswered(f"The connection to {self.name} broke before it answered.") from None
+            raise Unanswered(f"{self.name} had not answered when the connection broke.") from None
         self.latest_time = max(self.latest_time, _http_time(answer.headers.get("date", "")))
         return answer
 

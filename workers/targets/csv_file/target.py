@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import BinaryIO, Protocol
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from domain.exchange import Request
 from domain.fields import Module
 from workers.targets.base import Batch, Limits, Reply, Usage
@@ -20,6 +22,7 @@ class Destination(Protocol):
 
 
 class CsvFile(InsertOnly):
+    abilities = replace(InsertOnly.abilities, links=False)
     limits = Limits(1000, requests_at_once=1, values_per_search=1, landing_seconds=0, repeats_safely=True)
 
     def __init__(self, file_name: str, destination: Destination | None, now: Callable[[], float]) -> None:

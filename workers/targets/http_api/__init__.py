@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from domain.errors import BadInput
 from workers.targets.addresses import check_url
@@ -24,7 +25,7 @@ _OUR_HEADERS = {"authorization", "content-length", "cookie", "host", "idempotenc
 class Settings(RemoteSettings, frozen=True, kw_only=True):
     """Paths into JSON are names and list positions joined by dots: "errors.0.message"."""
 
-    url: str
+    url: str = ""
     method: Literal["POST", "PUT", "PATCH"] = "POST"
     auth: Literal["none", "bearer", "basic", "header"] = "bearer"
     auth_header: HeaderName = "X-API-Key"
@@ -43,6 +44,12 @@ class Settings(RemoteSettings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.url:
+            if not self.sandbox:
+                raise BadInput(
+                    "BAD_SETTINGS", "An http connection needs a url, such as https://HOST/{module}."
+                )
+            force_setattr(self, "url", self.origin("") + "/{module}")
         check_url(PLACEHOLDER.sub("x", self.url), "url")
         host = urlsplit(self.url).netloc
         if re.search("[{}]", host):
