@@ -14,6 +14,8 @@ INTACT_IDS_PER_ZEROED = 20
 
 _has_exponent = re.compile(r"[-+]?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+|[0-9][.,][0-9]+[eE][0-9]+").fullmatch
 _may_hold_exponent = re.compile(r"[eE]\+?[0-9]").search
+# How a spreadsheet saves a number of 12 to 20 digits.
+_is_shortened_id = re.compile(r"[1-9](?:[.,][0-9]{1,14})?E\+1[1-9]").fullmatch
 _is_long_id = re.compile(r"[0-9]{18,}").fullmatch
 # A spreadsheet keeps 15 digits of a number.
 _is_zeroed_number = re.compile(r"[1-9][0-9]{14}0+").fullmatch
@@ -30,26 +32,33 @@ def digits_lost(column: Column, text: str) -> Fault:
 
 
 class TextReader:
+    def __init__(self, column: Column) -> None:
+        self._column = column
+
     def read(self, cells: list[str]) -> tuple[list[Value], dict[int, Fault]]:
-        texts = list(map(str.strip, cells))
-        return cast("list[Value]", texts) if all(texts) else [text or None for text in texts], {}
+        texts, faults = list(map(str.strip, cells)), {}
+        if self._may_be_ruined(texts):
+            faults = {at: digits_lost(self._column, t) for at, t in enumerate(texts) if self._is_ruined(t)}
+            texts = ["" if at in faults else text for at, text in enumerate(texts)]
+        return cast("list[Value]", texts) if all(texts) else [text or None for text in texts], faults
+
+    def _may_be_ruined(self, texts: list[str]) -> bool:
+        return "E+1" in "".join(texts)
+
+    def _is_ruined(self, text: str) -> bool:
+        return bool(_is_shortened_id(text))
 
 
 class DigitsReader(TextReader):
     """For text that may be a long run of digits."""
 
     def __init__(self, column: Column, zeros_are_losses: bool) -> None:
-        self._column = column
+        super().__init__(column)
         self._zeros_are_losses = zeros_are_losses
 
-    def read(self, cells: list[str]) -> tuple[list[Value], dict[int, Fault]]:
-        values, faults = super().read(cells)
-        joined = "\n".join(cells)
-        if _may_hold_exponent(joined) or (self._zeros_are_losses and max(map(len, cells), default=0) > 15):
-            for place, text in enumerate(values):
-                if isinstance(text, str) and self._is_ruined(text):
-                    values[place], faults[place] = None, digits_lost(self._column, text)
-        return values, faults
+    def _may_be_ruined(self, texts: list[str]) -> bool:
+        has_long = self._zeros_are_losses and max(map(len, texts), default=0) > 15
+        return has_long or bool(_may_hold_exponent("\n".join(texts)))
 
     def _is_ruined(self, text: str) -> bool:
         return bool(_has_exponent(text)) or (self._zeros_are_losses and is_zeroed(text, self._column.typed))
@@ -58,7 +67,7 @@ class DigitsReader(TextReader):
 def text_reader(column: Column) -> Reader:
     if column.typed or column.field.unique or column.field.type is FieldType.PHONE:
         return DigitsReader(column, zeros_are_losses=column.typed)
-    return TextReader()
+    return TextReader(column)
 
 
 def id_reader(column: Column) -> Reader:

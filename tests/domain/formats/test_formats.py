@@ -258,7 +258,7 @@ def test_a_multi_select_is_split_where_its_choices_say():
     assert read("multi_picklist", ["Web/Trade show"], separator="/") == [["web", "show"]]
 
 
-@pytest.mark.parametrize("kind", ["id", "lookup", "phone", "integer"])
+@pytest.mark.parametrize("kind", ["id", "lookup", "phone", "integer", "text"])
 @pytest.mark.parametrize("cell", ["5.7E+18", "4,47911E+11"])
 def test_an_exponent_that_stands_for_lost_digits_is_a_fault(kind, cell):
     assert read(kind, [cell]) == ["DIGITS_LOST"]
