@@ -124,13 +124,17 @@ def _refuse_if_created(
             suspects[sighting.chain_id, sighting.step].append((rows[text], sighting.row))
     for source in same_file:
         suspects[source] += zip(prints, prints, strict=True)
+    forgotten_at = _forgotten_at(ledger, intent.queued, plan)
     for (chain_id, step), pairs in sorted(suspects.items()):
         if chain_id == intent.chain_id:
             continue
         # A removed chain's marks outlast it by a moment.
         with suppress(NotFound), ledger.reading(chain_id) as chain:
             made = chain.writes[step].outcomes
-            repeated = sorted({row for row, earlier_row in pairs if made[earlier_row] in _MAY_EXIST})
+            # Forgetting what was sent asks for it to be sent again. It decides nothing about a No answer.
+            forgotten = plan.skips_sent and 0 < (chain.newest.ended_at or 0) < forgotten_at
+            may_exist = OPEN if forgotten else _MAY_EXIST
+            repeated = sorted({row for row, earlier_row in pairs if made[earlier_row] in may_exist})
             if repeated:
                 raise _would_create_again(plan, repeated, chain.newest.id)
 
@@ -168,9 +172,7 @@ def _last_sent(ledger: Ledger, intent: Intent, file: int, plan: StepPlan) -> dic
     seen = marks.search(
         ledger, scope, {text for key, print_ in pairs for text in (str(key), f"{key}/{print_}")}
     )
-    forgotten = ledger.organisation(queued.org).sent_forgotten_at.get(
-        (queued.connection or "", plan.module.name), 0
-    )
+    forgotten = _forgotten_at(ledger, queued, plan)
     sightings = {
         s for some in seen.values() for s in some if not queued.scope.again or s.chain_id == intent.chain_id
     }
@@ -183,6 +185,11 @@ def _last_sent(ledger: Ledger, intent: Intent, file: int, plan: StepPlan) -> dic
         if latest and latest in seen.get(f"{key}/{print_}", ()):
             last[key] = print_, written[latest][2]
     return last
+
+
+def _forgotten_at(ledger: Ledger, queued: RunQueued, plan: StepPlan) -> float:
+    times = ledger.organisation(queued.org).sent_forgotten_at
+    return times.get((queued.connection or "", plan.module.name), 0)
 
 
 def _written(ledger: Ledger, sightings: set[Sighting]) -> Iterator[tuple[Sighting, tuple[float, int, str]]]:

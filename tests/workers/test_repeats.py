@@ -5,6 +5,7 @@ from domain.ledger.streams import organisation_stream
 from domain.organisation import SentForgotten
 from tests.support.engines import on_both_engines
 from tests.support.imports import LEADS, Bench, people
+from workers.limits import forget_sent
 
 MATCHED = LEADS.replace("    fields", "    match: Email\n    fields")
 SKIPS_SENT = MATCHED.replace("    fields", "    skip_sent: Email\n    fields")
@@ -102,3 +103,15 @@ def test_one_row_can_be_sent_again_and_all_can_be_forgotten(bench):
     with bench.ledger.appending(organisation_stream("default")) as stream:
         stream.append(SentForgotten(actor="tester", connection="crm", module="Leads"))
     assert bench.results(bench.run(SKIPS_SENT, people(2))) == ["Written"] * 2
+
+
+def test_forgetting_what_was_sent_lets_it_be_created_again_but_only_under_skip_sent(bench):
+    blind = LEADS.replace("    fields", "    skip_sent: Email\n    fields")
+    bench.run(blind, people(2))
+    forget_sent(bench.context, bench.caller, "crm", "Leads")
+
+    refused(bench, LEADS, people(2))
+    bench.run(blind, people(2))
+    bench.run(blind, people(2))
+
+    assert len(bench.crm.records("Leads")) == 4
