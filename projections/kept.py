@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -12,7 +13,7 @@ from cachetools import LRUCache
 
 from domain.attached import Attached, Pinned, PinnedCells
 from domain.envelope import Entry
-from domain.errors import Forbidden, NotFound
+from domain.errors import BadInput, Forbidden, NotFound
 from domain.ledger.application import Ledger
 from domain.ledger.files import KeptTable, files_expired
 from domain.run import Run, RunRef, no_such_run
@@ -127,11 +128,23 @@ class Kept:
         found = [info.file for info in self.files if str(info.file) == wanted]
         found = found or [info.file for info in self.files if wanted in (info.name, info.sheet)]
         if len(found) != 1:
-            choices = ", ".join(f"{info.file} ({info.sheet or info.name})" for info in self.files)
             raise NotFound(
-                "FILE_NOT_FOUND", f"{wanted[:80]!r} is not one file of this run. It has {choices}."
+                "FILE_NOT_FOUND", f"{wanted[:80]!r} is not one file of this run. It has {self._choices}."
             )
         return found[0]
+
+    def file_to_change(self, file: int | str | None, option: str, hint: str = "") -> int:
+        """A change is never made to the first of several files merely because none was named."""
+        if file is not None or len(self.files) <= 1:
+            return self.file_named(file)
+        if hint:
+            with suppress(NotFound):
+                return self.file_named(hint)
+        raise BadInput("FILE_NEEDED", f"The run read several files: {self._choices}. Name one with {option}.")
+
+    @property
+    def _choices(self) -> str:
+        return ", ".join(f"{info.file} ({info.sheet or info.name})" for info in self.files)
 
     def layout(self, file: int) -> Layout:
         table = self._table(file)

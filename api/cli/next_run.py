@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from api.cli.inputs import read_setup, uploads_of
 from api.cli.invocation import ALL_WELL, Invocation
 from api.cli.options import lens
 from api.cli.screen import Screen, harmless
-from domain.errors import BadInput, NotFound
+from domain.errors import BadInput
 from domain.events import RunKind
 from domain.setup.names import listed, quoted
 from projections.documents import counted
@@ -66,17 +65,9 @@ def carry_on(
 
 
 def place_of_file(cli: Invocation, run_id: str, name: str | None, option: str, hint: str = "") -> int:
-    """A change is never made to the first of several files merely because none was named."""
     with cli.tended.reading_run(cli.org, run_id) as chain:
         run = chain.in_view
-    kept = Kept(cli.ledger, run, payloads=False)
-    if name is not None or len(kept.files) == 1:
-        return kept.file_named(name)
-    if hint:
-        with suppress(NotFound):
-            return kept.file_named(hint)
-    choices = listed(f"{file.file} ({file.sheet or file.name})" for file in kept.files)
-    raise BadInput("FILE_NEEDED", f"Run {run_id} read several files: {choices}. Name one with {option}.")
+    return Kept(cli.ledger, run, payloads=False).file_to_change(name, option, hint)
 
 
 def _plan(cli: Invocation, run_id: str, kind: RunKind, asked: Asked) -> Continuation:

@@ -135,6 +135,8 @@ def _next_steps(
         )
     if len(groups) > _CAUSES_SHOWN or any(len(group.fixes) > _FIXES_SHOWN for group in groups):
         yield "list every cause and fix", "failures", run.id
+    if run.crm == "csv" and run.kind is not RunKind.DRY_RUN:
+        yield "list the files that it wrote", "outputs", run.id
     if not saved:
         yield "save every row with its result", "results", run.id, "-o", "results.csv"
     if run.next_run:

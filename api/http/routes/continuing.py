@@ -109,7 +109,9 @@ def _changes(call: Call, run_id: str, body: Retry, file: str | None) -> Changes:
         setup = with_fixes(call.context, call.caller, run_id, body.fixes, body.setup)
     place = partial(place_of, call, run_id)
     uploads = list(map(upload_of, body.file))
-    corrected: dict[int, Upload] = {place(file if len(uploads) == 1 else each.name): each for each in uploads}
+    corrected: dict[int, Upload] = {
+        place(file if len(uploads) == 1 else None, each.name): each for each in uploads
+    }
     if len(corrected) < len(uploads):
         raise BadInput("FILE_GIVEN_TWICE", "Two corrected files have one name. Give each file once.")
     return Changes(

@@ -37,6 +37,7 @@ class NewRun(Body):
     kind: Literal["run", "dry_run", "preview"] = "run"
     limit: RowLimit = None
     again: bool = False
+    test: bool = False
     runner: Literal["worker"] = "worker"
     trigger: Trigger | None = None
     # What the body is instead, when its `runner` is "external".
@@ -99,7 +100,7 @@ def start_run(call: CallDep, import_id: str, body: NewRun) -> Response:
     if body._outside:
         return opened(call, plan_outside(call.context, call.caller, import_id, body._outside))
     limit = PREVIEW_ROWS if body.kind == "preview" and body.limit is None else body.limit
-    options = RunOptions(dry=body.kind != "run", limit=limit, again=body.again)
+    options = RunOptions(dry=body.kind != "run", limit=limit, again=body.again, test=body.test)
     caller = replace(call.caller, trigger=body.trigger or call.caller.trigger)
     queue = plan_first(call.context, caller, import_id, options)
     return call.once(lambda: accepted(call, queue()))
@@ -112,7 +113,8 @@ def run_again(call: CallDep, import_id: str, run_id: str, body: Body) -> Respons
     run = read_run(call.ledger, call.org, run_id)
     if run.outside:
         return opened(call, plan_again(call.context, call.caller, run_id))
-    return start_run(call, import_id, NewRun(kind="dry_run" if run.dry else "run", again=True))
+    repeat = NewRun(kind="dry_run" if run.dry else "run", again=True, test=run.queued.test)
+    return start_run(call, import_id, repeat)
 
 
 @router.post(RUN + "/cancel", response_model=RunDocument)
@@ -149,7 +151,7 @@ def _begun(call: Call, run: RunDocument) -> Response:
     return reply(run, 202, {"Location": location})
 
 
-def place_of(call: Call, run_id: str, file: int | str | None) -> int:
+def place_of(call: Call, run_id: str, file: int | str | None, hint: str = "") -> int:
     with viewing(call.ledger, call.org, run_id, call.lens) as chain:
         run = chain.in_view
-    return Kept(call.ledger, run, payloads=False).file_named(file)
+    return Kept(call.ledger, run, payloads=False).file_to_change(file, "`file`", hint)

@@ -3,13 +3,15 @@
 from fastapi import Response
 
 from api.http.bodies import Body, FilePart, Many, SetupText, upload_of
-from api.http.calls import ORG, RUN, CallDep
+from api.http.calls import ORG, RUN, Call, CallDep
 from api.http.replies import reply
 from api.http.routes.imports import Files, SetupAndFiles, created
 from api.http.routing import api_router, needs
 from domain.access import Right
+from domain.errors import BadInput
 from domain.setup import HeaderCheck, Lessons
 from projections.imports import ImportStatus
+from projections.setups import run_setup
 from workers import aliases, drafting, templates
 
 router = api_router("setups")
@@ -25,7 +27,14 @@ class ToDraft(Body):
 
 
 class TemplateSetup(Body):
-    setup: SetupText
+    setup: SetupText | None = None
+    # Instead, the setup that this run ran.
+    run: str | None = None
+
+    def text(self, call: Call) -> str | bytes:
+        if (self.setup is None) == (self.run is None):
+            raise BadInput("BAD_REQUEST", "Give either `setup` or `run`.")
+        return run_setup(call.ledger, call.org, self.run, call.lens).text if self.run else self.setup or ""
 
 
 class NewTemplate(TemplateSetup):
@@ -60,7 +69,7 @@ def list_templates(call: CallDep) -> Response:
 @router.post(ORG + "/templates", status_code=201, response_model=templates.Template)
 @needs(Right.OPERATE)
 def save_template(call: CallDep, body: NewTemplate) -> Response:
-    return reply(templates.save_template(call.context, call.caller, body.name, body.setup), 201)
+    return reply(templates.save_template(call.context, call.caller, body.name, body.text(call)), 201)
 
 
 @router.get(TEMPLATE, response_model=templates.Template)
@@ -72,13 +81,20 @@ def get_template(call: CallDep, name: str) -> Response:
 @router.put(TEMPLATE, response_model=templates.Template)
 @needs(Right.OPERATE)
 def update_template(call: CallDep, name: str, body: TemplateSetup) -> Response:
-    return reply(templates.save_template(call.context, call.caller, name, body.setup, replace=True))
+    return reply(templates.save_template(call.context, call.caller, name, body.text(call), replace=True))
 
 
 @router.post(TEMPLATE + "/imports", status_code=201, response_model=ImportStatus)
 @needs(Right.OPERATE)
 def import_from_template(call: CallDep, name: str, body: Files) -> Response:
     return created(call, templates.start_from_template(call.context, call.caller, name, body.uploads))
+
+
+@router.post(TEMPLATE + "/check", response_model=HeaderCheck)
+@needs(Right.OPERATE, keep_reply=False)
+def check_files_for_template(call: CallDep, name: str, body: Files) -> Response:
+    setup = templates.template(call.context, call.caller, name).setup
+    return reply(drafting.check_files(call.context, call.caller, setup, body.uploads))
 
 
 @router.get(ORG + "/aliases", response_model=aliases.Aliases)

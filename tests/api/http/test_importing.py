@@ -185,3 +185,16 @@ def test_a_parameter_left_blank_is_one_not_given(api):
 
     for path, blanks in [(f"{run}/rows", "file=&tab=&page=&row="), ("journal", "after=&wait=")]:
         assert api.admin.ok("GET", f"{path}?{blanks}") == api.admin.ok("GET", path)
+
+
+def test_a_change_must_name_one_of_several_files_and_a_run_can_become_a_template(api):
+    one = "  - modules: [{module: Leads, name: %s, fields: {Last_Name: Surname, Email: Email}}]\n"
+    setup, admin = f"connection: crm\nfiles:\n{one % 'First'}{one % 'Second'}", api.admin
+    files = [("file", (f"{n}.csv", f"Surname,Email\n,{n}@example.test")) for n in "ab"]
+    run = admin.start(admin.post("imports", data={"setup": setup}, files=files).headers["Location"] + "/runs")
+    run_id, edits = admin.settled(run)["id"], {"edits": {"2": {"Surname": "Surname 1"}}}
+
+    assert admin.post(f"{run}/retry", json=edits).json()["code"] == "FILE_NEEDED"
+    assert admin.ok("POST", f"{run}/retry/preview?file=b.csv", json=edits)["changes"][0].startswith("File 1")
+    assert "Second" in admin.ok("POST", "templates", json={"name": "both", "run": run_id})["setup"]
+    assert admin.ok("POST", "templates/both/check", files=files)["would_run"]
