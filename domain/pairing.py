@@ -48,8 +48,10 @@ def pair(
             if before != after and not _resaved(before, after)
         }
         for place, after in changed.items():
-            left[place][_loosely(old[place])] = row
-            came[place].append((_loosely(after), row))
+            # A spreadsheet that drops a zero from 01/15/2026 in several rows has not moved that date.
+            if (was := _loosely(old[place])) != (now := _loosely(after)):
+                left[place][was] = row
+                came[place].append((now, row))
         if changed and chosen[row]:
             corrections.edits[row] = changed
         corrections.ignored += bool(changed) and not chosen[row]

@@ -154,6 +154,8 @@ def _rows_to_run(chain: Chain, kind: RunKind, named: dict[int, list[int]] | None
         if not is_unfinished(chain):
             raise Conflict("NOTHING_TO_RESUME", f"Run {run_id} reached every row{_what_is_left(chain)}")
         return [kept(file, some) for file, some in zip(chain.files, rows, strict=True)]
+    if named is not None and not any(named.values()):
+        raise BadInput("NO_ROWS_NAMED", "The list of rows is empty. Leave it out to retry every failed row.")
     if not any(1 in some for some in rows):
         raise Conflict("NOTHING_TO_RETRY", f"Run {run_id} has no failed rows{_what_is_left(chain)}")
     for file, some in (named or {}).items():

@@ -1,6 +1,6 @@
 """Turning a file corrected in a spreadsheet into edits of the original's cells."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from domain.ledger.application import Ledger
 from domain.ledger.files import KeptTable
@@ -10,6 +10,8 @@ from domain.setup.names import folded
 from domain.sheet import Chunk, Layout, ReadOptions
 from workers.intake import Upload, read_file
 from workers.sources import sheet_names
+
+Rows = Iterator[tuple[int, tuple[str, ...]]]
 
 
 def corrections(
@@ -26,10 +28,14 @@ def corrections(
     if had != has:
         raise unpairable(f"it has {has} rows, and the original has {had}")
     old, new = _rows(original.chunks(), range(len(places))), _rows(corrected.chunks(), places)
+    headers = Headers(layout.headers)
+    # A results file shows earlier edits, so putting a cell back as it first was is a correction too.
+    if corrected.heading.layout.results_from is not None:
+        old = _edited(old, setup.files[file].edits, headers)
     # An older copy of the file must not bring an erased row back as edits.
     both, erased = zip(old, new, strict=True), set(layout.erased_rows)
     paired = pair(((row, was, now) for (row, was), (_, now) in both if row not in erased), chosen, taken)
-    name_for = Headers(layout.headers).name_for
+    name_for = headers.name_for
     edits = {row: {name_for(at): text for at, text in cells.items()} for row, cells in paired.edits.items()}
     ignored = (
         f"{paired.ignored} other row(s) of {corrected.heading.name} differ too, and are left as they were."
@@ -52,6 +58,12 @@ def _places(original: Layout, corrected: Layout) -> list[int]:
     return places
 
 
-def _rows(chunks: Iterable[Chunk], places: Sequence[int]) -> Iterator[tuple[int, tuple[str, ...]]]:
+def _rows(chunks: Iterable[Chunk], places: Sequence[int]) -> Rows:
     for chunk in chunks:
         yield from zip(chunk.rows, zip(*(chunk.columns[place] for place in places), strict=True), strict=True)
+
+
+def _edited(rows: Rows, edits: Mapping[int, Mapping[str, str]], headers: Headers) -> Rows:
+    for row, cells in rows:
+        texts = {at: text for name, text in edits.get(row, {}).items() for at in headers.named(name)}
+        yield row, tuple(texts.get(at, cell) for at, cell in enumerate(cells)) if texts else cells

@@ -37,7 +37,8 @@ def telling_of_waits(cli: Invocation) -> Callable[[str], None]:
     def waiting(run_id: str) -> None:
         cli.err.say(
             f"Run {run_id} still holds this import. Waiting for its hold to lapse "
-            f"({cli.settings.hold_seconds:g} s at most), and for any write that it left open to land."
+            f"({cli.settings.hold_seconds:g} s at most), and for any write that it left open to land, "
+            "which can take a few minutes."
         )
 
     return waiting

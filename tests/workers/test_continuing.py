@@ -190,3 +190,32 @@ def test_a_row_that_still_fails_is_not_counted_as_written_after_the_first_run(be
 
     assert counts(bench) == [4, 2]
     assert run_document(bench.ledger, "default", second, Lens()).chain.written_after_first_run == 0
+
+
+def test_a_spreadsheet_that_respells_one_date_in_several_rows_has_moved_no_row(bench):
+    rows = [
+        ["Surname", "Email", "Seen"],
+        ["Surname 1", "", "01/15/2026"],
+        ["", "a@example.test", "01/15/2026"],
+    ]
+    run = bench.run(LEADS, rows)
+    rows[1][2], rows[2] = "1/15/2026", ["Surname 2", "a@example.test", "1/15/2026"]
+
+    assert bench.results(bench.retry(run, corrected={0: upload(rows)})) == ["Written before", "Written"]
+
+
+def test_a_cell_put_back_in_the_results_file_undoes_its_edit(bench):
+    run = bench.run(LEADS, [["Surname", "Email"], ["", "first@example.test"]])
+    run = bench.retry(run, edits={0: {2: {"Email": "second@example.test"}}})
+    rows = results_rows(bench, run)
+    assert rows[1][1] == "second@example.test"
+    rows[1][:2] = "Surname 1", "first@example.test"
+
+    bench.retry(run, corrected={0: upload(rows)})
+
+    assert [lead["Email"] for lead in bench.crm.records("Leads")] == ["first@example.test"]
+
+
+def test_a_retry_of_an_empty_list_of_rows_is_refused(bench, run):
+    with pytest.raises(BadInput, match="list of rows is empty"):
+        bench.retry(run, rows={0: []})

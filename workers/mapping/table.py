@@ -42,7 +42,8 @@ class Table:
             if (column := self.headers.find(name, place.at("formats", "columns", name))) is not None
         }
         self.edits = {
-            row: self._by_column(cells, place.at("edits", row)) for row, cells in setup.edits.items()
+            row: self._by_column(cells, place.at("edits", row, label=f"edit of row {row}"))
+            for row, cells in setup.edits.items()
         }
 
     def _by_column(self, cells: dict[str, str], place: Place) -> dict[int, str]:
