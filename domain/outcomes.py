@@ -50,8 +50,9 @@ class Aside(IntEnum):
     EXCLUDED = 1
     FILTERED = 2
     OUT_OF_RANGE = 3
+    DUPLICATE = 4
     # The header, a title or an empty line.
-    NOT_A_ROW = 4
+    NOT_A_ROW = 5
 
 
 WRITTEN_NOW = frozenset({Outcome.CREATED, Outcome.UPDATED, Outcome.DELETED, Outcome.REPLACED})

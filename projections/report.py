@@ -108,7 +108,9 @@ def _by_module(counts: Counts, *, by_rule: bool) -> Iterator[str]:
 
 def _set_aside(counts: Counts) -> Iterator[str]:
     return (
-        f"{word}: {counted(n, 'row')}" for word in SET_ASIDE.values() if (n := counts.by_result.get(word))
+        f"{word}: {counted(n, 'row')}"
+        for word in dict.fromkeys(SET_ASIDE.values())
+        if (n := counts.by_result.get(word))
     )
 
 

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from domain.chain import Chain
 from domain.events import Ending, Job
+from domain.outcomes import Aside
 from domain.reported import Action, Figures, Outline, StepState
 from domain.results import ERRORS, Result, count_results
 from domain.run import Reason, Run
@@ -83,12 +84,17 @@ def _reading(chain: Chain) -> Iterator[StepTally]:
     mapped = kept - sum(
         results.get(each, 0) for each in (Result.NOT_IN_THIS_RUN, Result.NOT_REACHED, Result.NOT_RECORDED)
     )
+    passed = kept + sum(file.aside.count(Aside.DUPLICATE) for file in chain.files)
     if run.started_at is None:
-        rows = kept = mapped = 0
+        rows = passed = kept = mapped = 0
     state = StepState.NOT_STARTED if run.started_at is None else StepState.DONE
     yield StepTally(Outline("Read the file", Action.PULL), state, Figures(rows_out=rows))
-    if kept < rows:
-        yield StepTally(Outline("Filter rows", Action.FILTER), state, Figures(rows_in=rows, rows_out=kept))
+    for outline, rows_in, rows_out in (
+        (Outline("Filter rows", Action.FILTER), rows, passed),
+        (Outline("Remove duplicates", Action.REMOVE_DUPLICATES), passed, kept),
+    ):
+        if rows_out < rows_in:
+            yield StepTally(outline, state, Figures(rows_in=rows_in, rows_out=rows_out))
     state = StepState.RUNNING if mapped else StepState.NOT_STARTED
     yield StepTally(Outline("Map fields", Action.MAP), state, Figures(rows_in=kept, rows_out=mapped))
 

@@ -128,7 +128,7 @@ def _summary(run: Run, step: StepTally, places: list[str]) -> str:
     match step.outline.kind:
         case Action.PULL:
             what = f"{out:,} {step.outline.noun}" if step.outline.noun else counted(out, "row")
-            return f"{what} pulled{' (test limit)' if run.queued.test else ''}"
+            return f"{what} pulled{' (test limit)' if run.queued.test and run.outside else ''}"
         case Action.FILTER:
             return f"{out:,} kept, {removed:,} removed"
         case Action.REMOVE_DUPLICATES:

@@ -53,6 +53,7 @@ _ASIDE = {
     Aside.EXCLUDED: "Excluded",
     Aside.FILTERED: "Filtered out",
     Aside.OUT_OF_RANGE: "Left outside the range",
+    Aside.DUPLICATE: "Removed as duplicates",
 }
 _SENDING = {
     Operation.CREATE: "to be created",

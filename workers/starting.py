@@ -26,6 +26,8 @@ class RunOptions:
     dry: bool = False
     limit: int | None = None
     again: bool = False
+    # Only a label: a test run writes like any other.
+    test: bool = False
     # The caller will run it, rather than leave it to a worker.
     foreground: bool = False
 
@@ -107,6 +109,7 @@ def describe_run(
         files=files,
         steps=[plan.step for file in prepared.plan.files for plan in file.steps],
         scope=Scope(limit=limit, again=options.again, cleared_at=journal_version(context.ledger, caller.org)),
+        test=options.test,
     )
 
 

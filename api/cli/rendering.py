@@ -114,8 +114,9 @@ def render_runs(screen: Screen, runs: list[RunSummary]) -> None:
         ["Run", "Queued", "By", "Kind", "Status", "Connection", "Modules", "Results"],
         (
             [
-                *(run.id, run.queued_at, run.started_by, in_words(run.kind), in_words(run.status)),
-                *(run.connection, ", ".join(run.modules)),
+                *(run.id, run.queued_at, run.started_by),
+                in_words(run.kind) + (" (test)" if run.test else ""),
+                *(in_words(run.status), run.connection, ", ".join(run.modules)),
                 ", ".join(f"{count:,} {word}" for word, count in run.counts.by_result.items()),
             ]
             for run in runs

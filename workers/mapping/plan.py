@@ -91,6 +91,8 @@ class Sifted:
     excluded: list[int] = field(default_factory=list)
     # By the row filter, as a duplicate, or as a totals row; with a sentence that says which.
     filtered: dict[int, str] = field(default_factory=dict)
+    # Those of them that are duplicates.
+    duplicates: list[int] = field(default_factory=list)
     out_of_range: list[int] = field(default_factory=list)
     # Kept rows on which the row filter itself broke: every step fails with this.
     faults: dict[int, Fault] = field(default_factory=dict)

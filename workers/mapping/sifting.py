@@ -52,6 +52,7 @@ class Sieve:
                 sifted.out_of_range.append(row)
             elif row in self.duplicates:
                 sifted.filtered[row] = f"It is a duplicate of row {self.duplicates[row]}."
+                sifted.duplicates.append(row)
         sifted.kept = without(chunk, {*sifted.excluded, *sifted.filtered, *sifted.out_of_range})
         return sifted
 

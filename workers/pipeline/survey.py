@@ -6,7 +6,7 @@ from domain.attached import Details
 from domain.chain import Chain
 from domain.events import RowsSifted, RunLimited
 from domain.outcomes import OPEN, WRITTEN, Aside
-from domain.results import both, rows_with
+from domain.results import SET_ASIDE, both, rows_with
 from domain.run import Reason
 from domain.scope import chosen_rows, kept, with_outcome
 from workers.pipeline.packing import Draft
@@ -36,14 +36,15 @@ def _set_aside(session: Session, file: int, chosen: bytes) -> None:
     with session.ledger.reading(session.chain_id) as chain:
         before, free = bytes(chain.files[file].aside), _untouched(chain, file, chosen)
     plan = session.plan.files[file]
-    if not plan.sifts and 1 not in rows_with(before, (Aside.EXCLUDED, Aside.FILTERED, Aside.OUT_OF_RANGE)):
+    if not plan.sifts and 1 not in rows_with(before, SET_ASIDE):
         return
     for number, chunk in enumerate(session.tables[file].chunks_marked(free), start=1):
         sifted = plan.sift(chunk)
         for aside, rows in (
             (Aside.KEPT, sifted.kept.rows),
             (Aside.EXCLUDED, sifted.excluded),
-            (Aside.FILTERED, sorted(sifted.filtered)),
+            (Aside.FILTERED, sorted(sifted.filtered.keys() - sifted.duplicates)),
+            (Aside.DUPLICATE, sifted.duplicates),
             (Aside.OUT_OF_RANGE, sifted.out_of_range),
         ):
             if changed := [row for row in rows if free[row] and before[row] != aside]:

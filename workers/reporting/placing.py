@@ -9,8 +9,8 @@ from operator import attrgetter
 
 from domain.chain import Chain
 from domain.columns import is_record_id
-from domain.outcomes import Aside
 from domain.reported import Action, RunExtended
+from domain.results import SET_ASIDE
 from domain.run import Run
 from domain.steps import Step, StepKind
 from workers.reporting.wire import (
@@ -24,7 +24,7 @@ from workers.reporting.wire import (
 )
 
 DEFAULT_STEP = "Records"
-ASIDE = {"excluded": Aside.EXCLUDED, "filtered": Aside.FILTERED, "out_of_range": Aside.OUT_OF_RANGE}
+ASIDE = {aside.name.lower(): aside for aside in SET_ASIDE}
 # This bounds the fold's arrays.
 MOST_WRITES = 25_000_000
 

@@ -86,6 +86,7 @@ class OutcomeEntry(Verdict, tag="outcome", kw_only=True):
         "would_be_refused",
         "excluded",
         "filtered",
+        "duplicate",
         "out_of_range",
     ]
     values: dict[str, Any] | None = None

@@ -21,6 +21,7 @@ def run(
     limit: RowLimit = None,
     results: Results = None,
     again: Annotated[bool, flag("Create records again that a run has created.", "--again")] = False,
+    test: Annotated[bool, flag("Label the run as a test. It still writes.", "--test")] = False,
     yes: Yes = False,
 ) -> int:
     """Import files. If the same files and setup were left unfinished, resume them."""
@@ -35,7 +36,7 @@ def run(
     parsed = parse_setup(text)
     paths = results_paths(results, len(parsed.files), [setup, *files])
     limit = PREVIEW_ROWS if preview and limit is None else limit
-    options = RunOptions(dry=dry_run or preview, limit=limit, again=again, foreground=True)
+    options = RunOptions(dry=dry_run or preview, limit=limit, again=again, test=test, foreground=True)
     with uploads_of(files) as uploads:
         foreground.confirm_targets(cli, parsed, yes=yes or options.dry)
         with foreground.interruptible() as interruption:

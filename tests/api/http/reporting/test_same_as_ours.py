@@ -4,6 +4,7 @@ from tests.support.reporting import Reporter
 SETUP = """
 connection: crm
 filter: Surname != "Skip"
+remove_duplicates: {by: [Email]}
 modules:
   - module: Accounts
     match: {by: [Account_Name], found: use, missing: create}
@@ -18,6 +19,7 @@ FILE = [
     ["Company 2", "Skip", "c@example.test"],
     ["Company 3", "", "d@example.test"],
     ["Company 4", "Surname 5", "taken@example.test"],
+    ["Company 1", "Surname 1", "a@example.test"],
 ]
 TYPES = {
     "row.attempted": "attempt",
@@ -47,11 +49,21 @@ def test_an_import_reported_from_outside_reads_as_it_does_from_our_worker(enviro
             return run["status"], run["counts"], grid["rows"], grid["tabs"], results.content, summaries
 
         assert seen(theirs.path) == seen(ours)
-        assert seen(ours)[1]["by_result"] == {"Written": 2, "Failed": 2, "Filtered out": 1}
+        assert seen(ours)[1]["by_result"] == {"Written": 2, "Failed": 2, "Filtered out": 2}
         assert seen(ours)[5] == [
-            "5 rows pulled",
-            "4 kept, 1 removed",
+            "6 rows pulled",
+            "5 kept, 1 removed",
+            "4 kept, 1 duplicate removed",
             "4 mapped",
             "3 sent, 1 unchanged",
             "2 sent, 2 failed",
         ]
+
+
+def test_our_own_run_can_be_labelled_as_a_test(environment):
+    with running_api(environment) as api:
+        path = api.admin.create_import(SETUP, FILE)
+
+        api.admin.ok("POST", f"{path}/runs", json={"kind": "dry_run", "test": True})
+
+        assert [run["test"] for run in api.admin.ok("GET", "runs")["runs"]] == [True]
