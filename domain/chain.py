@@ -9,6 +9,7 @@ from msgspec import structs
 
 from domain.columns import assign
 from domain.envelope import Entry
+from domain.erasure.events import Erased
 from domain.events import (
     OutcomesEvent,
     RowsEvent,
@@ -107,6 +108,9 @@ class Chain:
         if entry.body.command:
             self.commands.add(entry.body.command)
         event = entry.event
+        if isinstance(event, Erased):
+            for file, rows in zip(self.files, event.rows, strict=False):
+                file.erased.update(rows)
         if not isinstance(event, RunEvent):
             return
         if isinstance(event, RunQueued):

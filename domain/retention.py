@@ -6,6 +6,7 @@ from math import inf
 
 from domain.envelope import Entry, Event, topic
 from domain.errors import BadInput, Conflict
+from domain.journal import Removal
 
 DAY = 86_400
 GRACE_DAYS = 30
@@ -48,6 +49,16 @@ class LegalHoldPlaced(LegalHoldEvent, frozen=True, kw_only=True):
 @topic("organisation.legal_hold_released.1")
 class LegalHoldReleased(LegalHoldEvent, frozen=True, kw_only=True):
     pass
+
+
+@topic("organisation.removal_requested.1")
+class RemovalRequested(Event, frozen=True, kw_only=True):
+    """Who asked. The journal, which holds no names, notes each thing that went."""
+
+    actor: str
+    what: Removal
+    # None when it was not about one import.
+    import_id: str | None
 
 
 def choose(actor: str, plan: str, files_days: int | None) -> PlanChosen:

@@ -68,6 +68,7 @@ class FileRows:
             self.aside[first : last + 1] = bytes(last - first + 1)
         # 1 for each row that a run after the first wrote.
         self.written_later = bytearray(len(self.aside))
+        self.erased: set[int] = set()
         # The steps of the run in view, in order.
         self.steps: list[Writes] = []
         self._versions_by_page: dict[int, array[int]] = {}

@@ -18,6 +18,8 @@ class Rewritten(Struct, frozen=True):
 class Erased(Event, frozen=True, kw_only=True):
     actor: str
     rewritten: list[Rewritten]
+    # In a chain, the person's rows in each of its files: nothing more is kept of them.
+    rows: list[list[int]] = []
 
     @property
     def count(self) -> int:

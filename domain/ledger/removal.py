@@ -17,7 +17,7 @@ from domain.ledger.application import Ledger
 from domain.ledger.database import Database
 from domain.ledger.stored import heads_of_owner
 from domain.ledger.streams import Head, StreamKind, new_id, organisation_stream, read_head
-from domain.retention import Retention
+from domain.retention import RemovalRequested, Retention
 
 # Too many rows for one transaction. They are swept.
 _BULKY = (tables.marks,)
@@ -25,7 +25,7 @@ _BULKY = (tables.marks,)
 
 def remove_chain(ledger: Ledger, seen: Head, why: Why) -> None:
     """`seen` is the head that the decision was made on."""
-    with _deciding(ledger, seen.org) as retention:
+    with deciding(ledger, seen.org) as retention:
         head = read_head(ledger.database, seen.id, lock=True)
         if head is None:
             raise _gone(seen.id)
@@ -62,7 +62,7 @@ def keeps_files(database: Database, import_id: str) -> bool:
 @contextmanager
 def removing_from(ledger: Ledger, org: str, owner: str, seen: list[Head] | None) -> Iterator[list[Head]]:
     """A transaction in which no run of the import can start, and no legal hold be placed."""
-    with _deciding(ledger, org) as retention:
+    with deciding(ledger, org) as retention:
         # The import first: with it locked, no chain can join those that are locked next.
         head = read_head(ledger.database, owner, lock=True)
         if head is None or head.org != org:
@@ -93,12 +93,18 @@ def order(ledger: Ledger, head: Head, what: Removal, why: Why, sealed: bytes | N
     return removal_id
 
 
+def note_request(ledger: Ledger, org: str, request: RemovalRequested) -> None:
+    with ledger.appending(organisation_stream(org)) as organisation:
+        organisation.append(request)
+
+
 class InUse(Conflict):
     """Something was appended between deciding on a removal and making it."""
 
 
 @contextmanager
-def _deciding(ledger: Ledger, org: str) -> Iterator[Retention]:
+def deciding(ledger: Ledger, org: str) -> Iterator[Retention]:
+    """A transaction in which no legal hold can be placed."""
     with ledger.appending(organisation_stream(org)):
         yield ledger.organisation(org).retention
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from domain import rules
 from domain.attached import Details
 from domain.envelope import Entry
+from domain.erasure.person import ERASED
 from domain.events import RowsEvent, RunAmended, WritesAnswered, WritesDescribed, WritesEvent
 from domain.journal import AmendmentNoted
 from domain.ledger import journal
@@ -22,11 +23,19 @@ class Report:
 
     def add(self, event: RowsEvent, details: Details | None = None, payload: object = None) -> Entry:
         # An answer is a fact, and is recorded however late. All else is fenced by the run's end.
-        if not isinstance(event, WritesAnswered):
+        if isinstance(event, WritesAnswered):
+            if self._speaks_of_erased(event):
+                # Any row's message may quote the person, and nothing remembers what to look for.
+                details, payload = details and Details(words=dict.fromkeys(details.words, ERASED)), None
+        else:
             rules.require_running(self.chain.runs[event.run])
             if isinstance(event, WritesEvent) and not isinstance(event, WritesDescribed):
                 rules.require_unwritten(self.chain, event.step, event.rows)
         return self.change.append(event, details=None if details == Details() else details, payload=payload)
+
+    def _speaks_of_erased(self, answer: WritesAnswered) -> bool:
+        erased = self.chain.files[self.chain.writes[answer.step].step.file].erased
+        return bool(erased) and not erased.isdisjoint(answer.rows)
 
 
 @contextmanager

@@ -24,13 +24,16 @@ class Rewrite(NamedTuple):
     new: Packed
 
 
-def rewrite(ledger: Ledger, head: Head, actor: str, rewrites: Sequence[Rewrite]) -> None:
+def rewrite(
+    ledger: Ledger, head: Head, actor: str, rewrites: Sequence[Rewrite], rows: list[list[int]]
+) -> None:
     """The new attachments, their event and its note in the journal commit together."""
     places = [{"stream": head.id, "kind": each.kind.value, "version": each.version} for each in rewrites]
     digests = [Rewritten(each.version, each.kind, each.old_digest, each.new.digest) for each in rewrites]
     with ledger.database.writing():
-        ledger.database.change(_DELETE, places)
+        if places:
+            ledger.database.change(_DELETE, places)
         ledger.attachments.store(head.owner, head.id, [(r.kind, r.version, r.new) for r in rewrites])
         with ledger.appending(head.id) as stream:
-            stream.append(Erased(actor=actor, rewritten=digests))
+            stream.append(Erased(actor=actor, rewritten=digests, rows=rows))
         journal.note_removal(ledger, stream.head, Removal.REWRITE, Why.REQUEST)

@@ -57,7 +57,7 @@ def _late_answers(context: Context, run: Run, entries: list[AnyEntry]) -> list[A
 def _record(context: Context, report: Report, run: Run, entries: list[AnyEntry], sequence: int) -> None:
     # Checked before the first append: undoing one would cost a fold of the whole chain.
     placed = Placed(report.chain, run, [entry for entry in entries if isinstance(entry, RowEntry)])
-    require_possible(report.chain, run, placed)
+    require_possible(report.chain, run, placed, context.ledger.organisation(run.queued.org).row_limit)
     notes = Notes(run, [entry for entry in entries if not isinstance(entry, RowEntry)], sequence)
     RowRecorder(report, run, report.change.now + context.settings.write_timeout_seconds).record(placed)
     for note in notes:

@@ -1,12 +1,17 @@
 """Removing the ledger's copy of an output after 7 days, once the organisation has a plan."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from sqlalchemy import delete, exists, select
 
 from domain.attached import Attached
+from domain.chain import Chain
+from domain.errors import NotFound
 from domain.journal import Removal, Why
 from domain.ledger import removal
 from domain.ledger.application import Ledger
-from domain.ledger.streams import StreamKind
+from domain.ledger.streams import Head, StreamKind
 from domain.ledger.tables import attachments, events, streams
 from domain.reported import OutputExpired, OutputPartStored
 from domain.retention import DAY, Plan
@@ -21,29 +26,37 @@ _HAS_A_COPY = exists().where(
 )
 
 
-def expire_outputs(ledger: Ledger, org: str) -> None:
-    retention = ledger.organisation(org).retention
-    if retention.plan in (None, Plan.FOREVER):
+def overdue_outputs(ledger: Ledger, org: str, now: float) -> Iterator[tuple[Head, list[str]]]:
+    """Each chain that has any, with the runs that wrote them."""
+    if ledger.organisation(org).retention.plan in (None, Plan.FOREVER):
         return
-    chains = select(streams.c.id, streams.c.owner).where(
+    chains = select(streams).where(
         streams.c.org == org, streams.c.kind == StreamKind.CHAIN.value, _HAS_A_COPY
     )
-    for chain_id, import_id in ledger.database.rows(chains):
-        if not retention.hold_over(import_id, chain_id):
-            _expire(ledger, chain_id)
+    for head in (Head(*row) for row in ledger.database.rows(chains)):
+        with suppress(NotFound):
+            with ledger.reading(head.id) as chain:
+                runs = list(dict.fromkeys(chain.runs[due.run].id for due in _due(chain, now)))
+            if runs:
+                yield head, runs
 
 
-def _expire(ledger: Ledger, chain_id: str) -> None:
-    with ledger.changing(chain_id) as change:
-        due = [
-            OutputExpired(run=run.number, name=name, parts=list(run.tallies.parts[name]))
-            for run in change.chain.runs
-            for name, stored_at in run.tallies.stored_at.items()
-            if run.settled and stored_at + KEPT_SECONDS <= change.now
-        ]
+def expire_outputs(ledger: Ledger, head: Head) -> None:
+    with removal.deciding(ledger, head.org) as retention, ledger.changing(head.id) as change:
+        retention.require_unheld(head.owner, head.id)
+        due = _due(change.chain, change.now)
         for expired in due:
             change.append(expired)
-            its_parts = attachments.c.stream == chain_id, attachments.c.version.in_(expired.parts)
+            its_parts = attachments.c.stream == head.id, attachments.c.version.in_(expired.parts)
             ledger.database.change(delete(attachments).where(*its_parts))
         if due:
             removal.order(ledger, change.head, Removal.OUTPUT, Why.RETENTION)
+
+
+def _due(chain: Chain, now: float) -> list[OutputExpired]:
+    return [
+        OutputExpired(run=run.number, name=name, parts=list(run.tallies.parts[name]))
+        for run in chain.runs
+        for name, stored_at in run.tallies.stored_at.items()
+        if run.settled and stored_at + KEPT_SECONDS <= now
+    ]

@@ -1,9 +1,11 @@
 """Whether a batch's row entries can be true of the chain. Nothing is appended until all of them can."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from domain.chain import Chain
 from domain.outcomes import OPEN, UNDECIDED, WRITTEN, Aside, Outcome
+from domain.rows import FileRows
 from domain.run import Run
 from workers.reporting.packing import OUTCOMES, cause_of
 from workers.reporting.placing import ASIDE, Placed, StepRows
@@ -17,13 +19,16 @@ TAKEN = frozenset(map(int, OPEN | WRITTEN))
 _REHEARSED = (Outcome.WOULD_CREATE, Outcome.WOULD_UPDATE, Outcome.WOULD_BE_REFUSED)
 
 
-def require_possible(chain: Chain, run: Run, placed: Placed) -> None:
+def require_possible(chain: Chain, run: Run, placed: Placed, row_limit: int | None) -> None:
     for file, entries in placed.asides.items():
         _require_unread(chain, file, entries)
     for rows in placed.steps.values():
         _require_kind(run, rows)
         _require_kept(chain, run, rows, placed.asides.get(rows.step.file, []))
         _require_undecided(chain, run, rows)
+        _require_unerased(chain.files[rows.step.file], rows)
+    if row_limit:
+        _require_within(row_limit, run, placed)
     _require_few_causes(chain, placed.steps.values())
     _require_few_unanswered(chain, placed.steps.values())
 
@@ -78,6 +83,27 @@ def _require_undecided(chain: Chain, run: Run, rows: StepRows) -> None:
             )
         if writes.versions[entry.row] > run.pinned_at and outcome not in (*UNDECIDED, decided):
             raise _contradiction(entry, f"has the outcome {Outcome(outcome).word} at {key} already")
+
+
+def _require_unerased(file: FileRows, rows: StepRows) -> None:
+    entries: list[RowEntry] = [*rows.attempts, *rows.outcomes] if file.erased else []
+    for entry in (entry for entry in entries if entry.row in file.erased):
+        raise BadEntry(entry, f"Row {entry.row} has been erased. Leave it out.", "ROW_ERASED")
+
+
+def _require_within(limit: int, run: Run, placed: Placed) -> None:
+    """Of each file, the step with the most attempts counts. An answer is a fact, and passes any limit."""
+    taken = {key: len(versions) - versions.count(0) for key, versions in run.tallies.attempts.items()}
+    by_file: dict[int, int] = defaultdict(int)
+    for step in run.queued.steps:
+        by_file[step.file] = max(by_file[step.file], taken.get(step.key, 0))
+    for key, rows in placed.steps.items():
+        file, room = rows.step.file, limit - sum(by_file.values())
+        new = [entry for entry in rows.attempts if not run.tallies.attempt_of(key, entry.row)]
+        if beyond := new[max(0, room + by_file[file] - taken.get(key, 0)) :]:
+            problem = f"A run of this organisation takes at most {limit:,} rows. Close it, and resume."
+            raise BadEntry(beyond[0], problem, "ROW_LIMIT_REACHED")
+        by_file[file] = max(by_file[file], taken.get(key, 0) + len(new))
 
 
 def _require_few_causes(chain: Chain, steps: Iterable[StepRows]) -> None:

@@ -11,6 +11,7 @@ from domain.ledger import removal
 from domain.ledger.application import Ledger
 from domain.ledger.stored import owners_in
 from domain.ledger.streams import organisation_stream
+from domain.retention import RemovalRequested
 from workers.context import Caller, Context
 from workers.retention.finishing import finish_removals
 from workers.retention.holdings import Holdings, Source
@@ -70,7 +71,7 @@ class PlannedErasure:
         for found, rewrites in zip(self.preview.imports, self.rewrites, strict=True):
             try:
                 with suppress(NotFound):
-                    noted.append((self._note(ledger, rewrites.seen[0].id), rewrites))
+                    noted.append((self._note(ledger, rewrites.seen[0].id, found.import_id), rewrites))
                 imports.append(replace(found, blocked=None))
             except Conflict as refusal:
                 imports.append(replace(found, blocked=refusal.message))
@@ -81,8 +82,10 @@ class PlannedErasure:
         unfinished = finish_removals(ledger, self.org)
         return replace(self.preview, dry_run=False, imports=imports, unfinished=unfinished)
 
-    def _note(self, ledger: Ledger, owner: str) -> str:
+    def _note(self, ledger: Ledger, owner: str, import_id: str | None) -> str:
+        request = RemovalRequested(actor=self.order.actor, what=Removal.ERASURE, import_id=import_id)
         with removal.removing_from(ledger, self.org, owner, None) as (head, *_):
+            removal.note_request(ledger, self.org, request)
             return removal.order(ledger, head, Removal.ERASURE, Why.REQUEST, self.order.sealed(ledger, owner))
 
 

@@ -11,6 +11,7 @@ from domain.erasure.setups import rows_edited_to
 from domain.events import RowsEvent, RunQueued, WritesEvent
 from domain.fields import FieldType, Schema
 from domain.imports import ChunkStored
+from domain.ledger.streams import Head
 from domain.sheet import Chunk
 from domain.steps import StepKind
 from workers.retention.holdings import Held, Holdings, Source
@@ -36,6 +37,7 @@ class Located:
         # By stream and version.
         self.mentions: set[tuple[str, int]] = set()
         self._naming: set[tuple[Source | None, int]] = set()
+        self._files: dict[Head, list[Source]] = {}
         self._schemas: dict[str, Schema] = {}
         self._own_writes: dict[tuple[str, str], set[int]] = defaultdict(set)
 
@@ -61,6 +63,13 @@ class Located:
     def rows_left(self) -> int:
         """Other people's rows, with the value inside a longer cell."""
         return sum(row not in self.rows.get(source or 0, ()) for source, row in self._naming)
+
+    def rows_by_chain(self) -> dict[Head, list[list[int]]]:
+        return {
+            head: [sorted(self.rows.get(source, ())) for source in files]
+            for head, files in self._files.items()
+            if not self.rows.keys().isdisjoint(files)
+        }
 
     def concerns(self, held: Held) -> bool:
         """Whether its attachments are worth opening again."""
@@ -98,8 +107,10 @@ class Located:
 
     def _look_at(self, held: Held) -> None:
         stream = held.stored.head.id
-        if isinstance(held.event, RunQueued) and Attached.DETAILS in held.kinds:
-            self._schemas[stream] = held.packed(Attached.DETAILS).read(Pinned).schema
+        if isinstance(held.event, RunQueued):
+            self._files[held.stored.head] = held.setting.files
+            if Attached.DETAILS in held.kinds:
+                self._schemas[stream] = held.packed(Attached.DETAILS).read(Pinned).schema
         for kind in held.kinds:
             if self.person.may_be_in(held.packed(kind).encoded):
                 self.mentions.add((stream, held.stored.version))

@@ -14,7 +14,7 @@ from domain.ledger.streams import Head, StreamKind
 from domain.ledger.tables import import_index, streams
 from projections.ages import ChainAge, chain_ages
 from workers.context import Caller, Context
-from workers.reporting.expiry import expire_outputs
+from workers.reporting.expiry import overdue_outputs
 from workers.retention.removing import Removed, Remover
 
 # An upload that is still going appends far more often than this.
@@ -48,8 +48,8 @@ def prune(context: Context, caller: Caller, *, dry_run: bool = False) -> Removed
                 remover.files(head.id, Why.RETENTION, seen)
     for head in _abandoned(ledger, caller.org, now - ABANDONED_SECONDS):
         remover.import_(head.id, Why.INCOMPLETE, [head])
-    if not dry_run:
-        expire_outputs(ledger, caller.org)
+    for head, runs in overdue_outputs(ledger, caller.org, now):
+        remover.outputs(head, runs)
     return remover.finish()
 
 

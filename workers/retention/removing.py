@@ -9,10 +9,12 @@ from domain.errors import BadInput, Conflict, NotFound
 from domain.journal import Removal, Why
 from domain.ledger import removal
 from domain.ledger.streams import Head
+from domain.retention import RemovalRequested
 from domain.run import RunRef
 from projections.ages import ChainAge, chain_ages
 from projections.periods import Period
 from workers.context import Caller, Context
+from workers.reporting.expiry import expire_outputs
 from workers.retention.finishing import finish_removals
 
 
@@ -38,8 +40,10 @@ class Removed:
 class Remover:
     """Removes each thing that it is given, unless it may not; or, in a dry run, says what it would."""
 
-    def __init__(self, context: Context, org: str, *, dry_run: bool) -> None:
-        self._ledger, self._org = context.ledger, org
+    def __init__(
+        self, context: Context, org: str, *, dry_run: bool, request: RemovalRequested | None = None
+    ) -> None:
+        self._ledger, self._org, self._request = context.ledger, org, request
         self.retention = self._ledger.organisation(org).retention
         self.account = Removed(dry_run)
 
@@ -58,6 +62,10 @@ class Remover:
         remove = partial(removal.expire_files, self._ledger, self._org, import_id, why, seen)
         return self._try(Item(Removal.FILES, import_id, []), None, remove)
 
+    def outputs(self, chain: Head, runs: list[str]) -> bool:
+        remove = partial(expire_outputs, self._ledger, chain)
+        return self._try(Item(Removal.OUTPUT, chain.owner, runs), chain.id, remove)
+
     def finish(self) -> Removed:
         if not self.account.dry_run:
             self.account.unfinished = finish_removals(self._ledger, self._org)
@@ -67,7 +75,10 @@ class Remover:
         try:
             removal.require_removable(self._ledger.database, self.retention, item.import_id, chain_id)
             if not self.account.dry_run:
-                remove()
+                with self._ledger.database.writing():
+                    remove()
+                    if self._request and not self.account.removed:
+                        removal.note_request(self._ledger, self._org, self._request)
         except Conflict as refusal:
             self.account.kept.append(Item(item.what, item.import_id, item.runs, refusal.message))
             return False
@@ -79,13 +90,13 @@ class Remover:
 
 
 def delete_import(context: Context, caller: Caller, import_id: str, *, dry_run: bool = False) -> Removed:
-    remover = _remover_of(context, caller, import_id, dry_run)
+    remover = _remover_of(context, caller, Removal.IMPORT, import_id, dry_run)
     remover.import_(import_id, Why.REQUEST)
     return remover.finish()
 
 
 def expire_files(context: Context, caller: Caller, import_id: str, *, dry_run: bool = False) -> Removed:
-    remover = _remover_of(context, caller, import_id, dry_run)
+    remover = _remover_of(context, caller, Removal.FILES, import_id, dry_run)
     if removal.keeps_files(context.ledger.database, import_id):
         remover.files(import_id, Why.REQUEST)
     return remover.finish()
@@ -122,7 +133,8 @@ def clear_history(context: Context, caller: Caller, clearing: Clearing, *, dry_r
     start, end = clearing.bounds(ledger.database.now())
     if clearing.import_id:
         ledger.import_(caller.org, clearing.import_id)
-    remover = Remover(context, caller.org, dry_run=dry_run)
+    request = RemovalRequested(actor=caller.actor, what=Removal.CHAIN, import_id=clearing.import_id)
+    remover = Remover(context, caller.org, dry_run=dry_run, request=request)
     ages = chain_ages(ledger, caller.org, clearing.import_id)
     latest = {age.head.owner: age for age in ages} if clearing.all_but_latest else {}
     for age in ages:
@@ -131,9 +143,10 @@ def clear_history(context: Context, caller: Caller, clearing: Clearing, *, dry_r
     return remover.finish()
 
 
-def _remover_of(context: Context, caller: Caller, import_id: str, dry_run: bool) -> Remover:
+def _remover_of(context: Context, caller: Caller, what: Removal, import_id: str, dry_run: bool) -> Remover:
     """Asked for by name, what may not be removed is a refusal."""
     context.ledger.import_(caller.org, import_id)
-    remover = Remover(context, caller.org, dry_run=dry_run)
+    request = RemovalRequested(actor=caller.actor, what=what, import_id=import_id)
+    remover = Remover(context, caller.org, dry_run=dry_run, request=request)
     removal.require_removable(context.ledger.database, remover.retention, import_id)
     return remover

@@ -42,6 +42,8 @@ class Rewrites:
 
     seen: list[Head]
     by_stream: dict[Head, list[Rewrite]]
+    # For each chain that has any: the person's rows, by file.
+    rows: dict[Head, list[list[int]]]
 
     @classmethod
     def of(cls, located: Located) -> "Rewrites":
@@ -52,15 +54,16 @@ class Rewrites:
             by_file = [located.rows.get(source, set()) for source in held.setting.files]
             for change in _rewritten(held, Erasing(person, held.event, rows, by_file)):
                 by_stream[held.stored.head].append(change)
-        return cls(located.holdings.heads, by_stream)
+        return cls(located.holdings.heads, by_stream, located.rows_by_chain())
 
     def __len__(self) -> int:
         return sum(map(len, self.by_stream.values()))
 
     def store(self, ledger: Ledger, removal_id: str, actor: str) -> None:
         with removal.removing_from(ledger, self.seen[0].org, self.seen[0].id, self.seen):
-            for head, some in self.by_stream.items():
-                rewrite(ledger, head, actor, some)
+            for head in self.seen if self.by_stream else ():
+                if head in self.by_stream or head in self.rows:
+                    rewrite(ledger, head, actor, self.by_stream.get(head, []), self.rows.get(head, []))
             ledger.database.change(update(removals).where(removals.c.id == removal_id).values(sealed=None))
 
 

@@ -27,6 +27,7 @@ ImportId = Annotated[str, argument("IMPORT", "An import's id.")]
 HoldName = Annotated[str, argument("NAME", "The hold's name, such as a case number.")]
 
 _ROWS_SHOWN = 20
+_REMOVED = {"chain": "history of", "files": "the files of", "import": "the import", "output": "outputs of"}
 _UNFINISHED = "Not all of it is off the disk yet. A worker will finish it, and so will `rowledger prune`."
 
 
@@ -148,6 +149,16 @@ def erase(
     return ALL_WELL if done.complete else FELL_SHORT
 
 
+@command(app, Panel.AUDIT)
+def removals(cli: Invocation) -> None:
+    """List who deleted an import, expired its files, cleared history or erased."""
+    from projections.removals import requested_removals
+
+    found = requested_removals(cli.context.ledger, cli.org)
+    rows = [[each.at, each.requested_by, each.what, each.import_id] for each in found.removals]
+    cli.show_table(found, ["At", "By", "What", "Import"], rows, "Nobody has asked for a removal.")
+
+
 def _remove(cli: Invocation, remove: Callable[..., "Removed"], dry_run: bool, yes: bool) -> int:
     if cli.at_terminal and not (dry_run or yes) and (preview := remove(dry_run=True)).removed:
         _render_removed(cli.err, preview)
@@ -188,7 +199,7 @@ def _render_removed(screen: Screen, removed: "Removed") -> None:
         ("Kept", removed.kept),
     ):
         for item in items:
-            what = {"chain": "history of", "files": "the files of", "import": "the import"}[item.what]
+            what = _REMOVED[item.what]
             runs = f": {', '.join(item.runs)}" if item.runs else ""
             screen.say(f"{verb} {what} {item.import_id}{runs}. {item.because or ''}".rstrip())
     if removed.unfinished:

@@ -7,6 +7,7 @@ from api.http.calls import IMPORT, ORG, CallDep
 from api.http.replies import reply
 from api.http.routing import api_router, needs
 from domain.access import Right
+from projections.removals import RequestedRemovals, requested_removals
 from workers.retention import erasing, policy, pruning, removing
 
 router = api_router("retention")
@@ -65,6 +66,13 @@ def place_legal_hold(call: CallDep, body: NewLegalHold) -> Response:
 @needs(Right.ADMINISTER)
 def release_legal_hold(call: CallDep, name: str) -> Response:
     return reply(policy.release_hold(call.context, call.caller, name))
+
+
+@router.get(ORG + "/removals", response_model=RequestedRemovals)
+@needs(Right.AUDIT)
+def list_removals(call: CallDep) -> Response:
+    """Who deleted an import, expired its files, cleared history or erased, and when."""
+    return reply(requested_removals(call.ledger, call.org))
 
 
 @router.post(ORG + "/prune", response_model=removing.Removed)

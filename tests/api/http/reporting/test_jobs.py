@@ -140,7 +140,12 @@ def test_an_output_expires_after_seven_days_once_there_is_a_plan(client, skip):
     assert client.get(f"{run.path}/outputs/old.csv").content == LINES
 
     client.ok("PUT", "retention", json={"plan": "team"})
-    client.ok("POST", "prune")
+    client.ok("POST", "legal-holds", json={"name": "case-1"})
+    assert [item["runs"] for item in client.ok("POST", "prune")["kept"]] == [[run.id]]
+    client.ok("DELETE", "legal-holds/case-1")
+    foreseen = client.ok("POST", "prune", json={"dry_run": True})["removed"]
+    assert [(item["what"], item["runs"]) for item in foreseen] == [("output", [run.id])]
+    assert client.ok("POST", "prune")["removed"] == foreseen
 
     assert problem(client.get(f"{run.path}/outputs/old.csv")) == (410, "OUTPUT_EXPIRED")
     assert run.get("outputs")["outputs"][0]["expired"]
