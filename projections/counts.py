@@ -1,6 +1,7 @@
 """A run's counts, by row and by module, and its chain's."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from domain.chain import Chain
@@ -69,6 +70,10 @@ def counts_of(chain: Chain) -> Counts:
     return Counts(sum(by_result.values()), by_result, _by_module(chain, _COUNTED_AS))
 
 
+def counts_by_step(chain: Chain) -> dict[str, ModuleCounts]:
+    return _by_module(chain, _COUNTED_AS, lambda step: step.key)
+
+
 def summarise_chain(chain: Chain) -> ChainSummary:
     """From the fold that has the newest run in view."""
     return chain.derived("chain summary", lambda: _summarise_chain(chain))
@@ -104,10 +109,12 @@ def outcome_counts(chain: Chain) -> dict[Step, dict[Outcome, int]]:
     return chain.derived("outcome counts", count)
 
 
-def _by_module(chain: Chain, counted_as: dict[Outcome, str]) -> dict[str, ModuleCounts]:
+def _by_module(
+    chain: Chain, counted_as: dict[Outcome, str], label: Callable[[Step], str] = label_of
+) -> dict[str, ModuleCounts]:
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for step, outcomes in outcome_counts(chain).items():
-        total = totals[label_of(step)]
+        total = totals[label(step)]
         for outcome, count in outcomes.items():
             total[counted_as[outcome]] += count
-    return {label: ModuleCounts(**total) for label, total in totals.items()}
+    return {name: ModuleCounts(**total) for name, total in totals.items()}

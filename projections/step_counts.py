@@ -14,7 +14,7 @@ from domain.results import ERRORS, Result, count_results
 from domain.run import Reason, Run
 from domain.steps import Step
 from domain.tallies import StepTally
-from projections.counts import ModuleCounts, counts_of, label_of
+from projections.counts import ModuleCounts, counts_by_step, label_of
 
 # The step of our own runs that writes a CSV target's files.
 DELIVERY = "Write the file"
@@ -64,10 +64,9 @@ def _in_order(chain: Chain) -> list[StepTally]:
     told = dict(run.tallies.steps)
     if run.queued.target == "csv" and not (run.outside or run.dry):
         told.setdefault(DELIVERY, StepTally(Outline(DELIVERY, Action.WRITE_FILE)))
-    by_module = counts_of(chain).by_module
+    by_step = counts_by_step(chain)
     pushes = [
-        _with_rows(chain, told.pop(step.key, None), step, by_module[label_of(step)])
-        for step in run.queued.steps
+        _with_rows(chain, told.pop(step.key, None), step, by_step[step.key]) for step in run.queued.steps
     ]
     others = [_with_outputs(run, told[key]) for key in sorted(told)]
     steps = sorted(pushes + others, key=lambda step: step.outline.number or inf)

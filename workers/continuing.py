@@ -17,7 +17,7 @@ from domain.outcomes import OPEN, UNDECIDED, WRITTEN
 from domain.results import WHOLLY_WRITTEN, both, results_of, rows_with
 from domain.run import RunRef
 from domain.scope import chosen_rows, kept, with_outcome
-from domain.setup import Setup, changes_between, parse_setup, with_edits
+from domain.setup import Setup, changes_between, for_files, parse_setup, with_edits
 from domain.setup.changes import edits_too_late
 from domain.setup.identity import require_same_writes
 from workers.context import Caller, Context
@@ -174,7 +174,7 @@ def _what_is_left(chain: Chain) -> str:
 
 
 def _changed(before: Setup, changes: Changes) -> Setup:
-    setup = before if changes.setup is None else parse_setup(changes.setup)
+    setup = before if changes.setup is None else for_files(parse_setup(changes.setup), len(before.files))
     if [source.options for source in setup.sources] != [source.options for source in before.sources]:
         message = "The files have been read already, so `files` and `read` cannot change. Start a new import."
         raise BadInput("SETUP_REREADS_FILES", message)

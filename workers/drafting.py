@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from domain.fields import FieldType
-from domain.setup import HeaderCheck, assign_files, check_headers, draft_setup, parse_setup
+from domain.setup import HeaderCheck, assign_files, check_headers, draft_setup, for_files, parse_setup
 from domain.sheet import Layout, ReadOptions
 from workers.connections import cached_schema, read_schema
 from workers.context import Caller, Context
@@ -38,7 +38,7 @@ def check_files(
     context: Context, caller: Caller, setup: str | bytes, uploads: Sequence[Upload]
 ) -> HeaderCheck:
     """What an unattended run would make of these files, which takes a column only by its name or an alias."""
-    parsed = parse_setup(setup)
+    parsed = for_files(parse_setup(setup), len(uploads))
     places = assign_files(parsed, [upload.name for upload in uploads])
     headers = [
         _layout(uploads[place], source.options, source.columns).headers

@@ -13,7 +13,6 @@ from domain.ledger import holds, lifecycle
 from domain.ledger.holds import Hold
 from domain.rules import HoldLost
 from domain.run import RunRef
-from domain.setup import parse_setup
 from projections.ages import chain_ages
 from projections.import_index import with_fingerprint
 from workers import intake, runner
@@ -38,8 +37,8 @@ def queue_files(
     waiting: Callable[[str], None] | None = None,
 ) -> Queued:
     """The same files and setup are the same import, and an unfinished one is resumed."""
-    ledger, parsed = context.ledger, parse_setup(setup)
-    tables = intake.read_files(ledger, parsed, uploads)
+    ledger = context.ledger
+    parsed, tables = intake.take_in(ledger, setup, uploads)
     same_import = partial(_same_import, context, caller.org, intake.fingerprint(ledger, parsed, tables))
     if import_id := same_import():
         wait_for_import(context, import_id, interruption, waiting)

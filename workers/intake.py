@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import BinaryIO
 
+from domain.errors import BadInput
 from domain.imports import ImportOpened
 from domain.ledger.application import Ledger
 from domain.ledger.files import ParsedTable, open_import
-from domain.setup import Finding, Setup, assign_files, dump_setup, parse_setup
+from domain.setup import Finding, Setup, assign_files, dump_setup, for_files, parse_setup
 from domain.sheet import ReadOptions
 from workers.context import Caller, Context
 from workers.preparing import Prepared, prepare
@@ -30,15 +31,13 @@ class Validation:
 def validate(
     context: Context, caller: Caller, setup: str | bytes, uploads: Sequence[Upload], *, refresh: bool = False
 ) -> Validation:
-    parsed = parse_setup(setup)
-    tables = read_files(context.ledger, parsed, uploads)
+    parsed, tables = take_in(context.ledger, setup, uploads)
     prepared = prepare(context, caller.org, parsed, tables, cached=not refresh)
     return Validation(prepared.compiled is not None, prepared.findings)
 
 
 def create_import(context: Context, caller: Caller, setup: str | bytes, uploads: Sequence[Upload]) -> str:
-    parsed = parse_setup(setup)
-    tables = read_files(context.ledger, parsed, uploads)
+    parsed, tables = take_in(context.ledger, setup, uploads)
     return store(context.ledger, caller, prepare(context, caller.org, parsed, tables, cached=True), tables)
 
 
@@ -56,12 +55,17 @@ def fingerprint(ledger: Ledger, setup: Setup, tables: list[ParsedTable]) -> str:
     )
 
 
-def read_files(ledger: Ledger, setup: Setup, uploads: Sequence[Upload]) -> list[ParsedTable]:
+def take_in(ledger: Ledger, text: str | bytes, uploads: Sequence[Upload]) -> tuple[Setup, list[ParsedTable]]:
+    written = parse_setup(text)
+    setup = for_files(written, len(uploads))
     places = assign_files(setup, [upload.name for upload in uploads])
-    return [
+    tables = [
         read_file(ledger, uploads[place], source.options, source.columns)
         for place, source in zip(places, setup.sources, strict=True)
     ]
+    if setup is not written and len({table.digest for table in tables}) < len(tables):
+        raise BadInput("FILE_GIVEN_TWICE", "Two of the files hold the same rows. Give each file once.")
+    return setup, tables
 
 
 def read_file(

@@ -5,7 +5,7 @@ from domain.setup.changes import changes_between
 from domain.setup.drafting import draft_setup
 from domain.setup.dumping import dump_setup
 from domain.setup.editing import with_edits, without_edits
-from domain.setup.files import assign_files
+from domain.setup.files import assign_files, for_files
 from domain.setup.findings import Finding, Severity
 from domain.setup.fixes import Fix, apply_fix, column_of, offer_fixes
 from domain.setup.headers import Aliases, Headers
@@ -31,6 +31,7 @@ __all__ = [
     "column_of",
     "draft_setup",
     "dump_setup",
+    "for_files",
     "lessons_of",
     "offer_fixes",
     "parse_setup",

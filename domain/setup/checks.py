@@ -128,12 +128,12 @@ def check_match(setup: ModuleSetup, by: tuple[str, ...], module: Module, place: 
 def find_linked(
     name: str, reachable: list[ModuleSetup], in_file: list[ModuleSetup], field: Field, place: Place
 ) -> ModuleSetup | None:
-    linked = next((each for each in reachable if each.key == name), None)
-    if linked is None and any(each.key == name for each in in_file):
+    linked = next((each for each in reachable if each.title == name), None)
+    if linked is None and any(each.title == name for each in in_file):
         remedy = f"List {name} before this module, or add `after_save: true`."
         place.error("LINK_TO_LATER_STEP", f"This row's {name} record is not saved yet.", remedy)
     elif linked is None:
-        remedy = f"{suggestion(name, [each.key for each in reachable])} A `lookup` finds other records."
+        remedy = f"{suggestion(name, [each.title for each in reachable])} A `lookup` finds other records."
         place.error("UNKNOWN_LINK", f"This file has no module called {quoted(name)}.", remedy)
     else:
         check_points_to(field, linked.module, place)

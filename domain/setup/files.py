@@ -3,9 +3,21 @@
 from fnmatch import fnmatchcase
 from pathlib import PureWindowsPath
 
+from msgspec.structs import replace
+
 from domain.errors import BadInput
-from domain.setup.model import Setup
+from domain.setup.model import FILE_LIMIT, Setup
 from domain.setup.names import folded, listed, quoted
+
+
+def for_files(setup: Setup, count: int) -> Setup:
+    """A setup of one table, repeated for each of several files, unless its rules need all rows in one."""
+    file, *others = setup.files
+    needs_one = file.file or file.exclude or file.edits or file.range or file.remove_duplicates
+    if others or needs_one or any(module.subform for module in file.modules) or not 1 < count <= FILE_LIMIT:
+        return setup
+    parts = (tuple(replace(module, part=part + 1) for module in file.modules) for part in range(count))
+    return replace(setup, files=tuple(replace(file, modules=modules) for modules in parts))
 
 
 def assign_files(setup: Setup, names: list[str]) -> list[int]:

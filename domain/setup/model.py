@@ -11,6 +11,7 @@ from domain.setup.parts import FormulaText, Name, Names, Part, plain
 from domain.setup.rules import ModuleSetup
 from domain.sheet import ROW_LIMIT, ReadOptions
 
+FILE_LIMIT = 50
 RowNumber = Annotated[int, Meta(ge=1, le=ROW_LIMIT)]
 # The keys and list places that lead to a value, as in ("files", 0, "modules", 1, "match").
 Path: TypeAlias = tuple[str | int, ...]
@@ -122,7 +123,7 @@ class Settings(Part, frozen=True, kw_only=True):
     row_limit: RowNumber | None = None
     stop_at_first_failure: bool = False
     automation: bool = False
-    files: Annotated[tuple[FileSetup, ...], Meta(min_length=1, max_length=50)]
+    files: Annotated[tuple[FileSetup, ...], Meta(min_length=1, max_length=FILE_LIMIT)]
 
 
 class Setup(Settings, frozen=True, kw_only=True):

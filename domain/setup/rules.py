@@ -100,6 +100,8 @@ class ParentRule(ValueRule, frozen=True, kw_only=True):
 class ModuleSetup(Part, frozen=True, kw_only=True):
     module: Name
     name: Name | None = None
+    # Tells apart the steps of a module that several files write under one name.
+    part: Annotated[int, Meta(ge=1, le=50)] = 1
     subform: Name | None = None
     parent: ParentRule | None = None
     when: FormulaText | None = None
@@ -127,7 +129,8 @@ class ModuleSetup(Part, frozen=True, kw_only=True):
 
     @property
     def key(self) -> str:
-        return f"{self.title}/{self.subform}" if self.subform else self.title
+        own = self.title if self.part == 1 else f"{self.title}#{self.part}"
+        return f"{own}/{self.subform}" if self.subform else own
 
     @property
     def fill_key(self) -> str:

@@ -45,11 +45,11 @@ def compile_plan(
 
 
 def _check_step_keys(setup: Setup, root: Place) -> None:
-    seen = set()
+    seen: set[object] = set()
     for index, file in enumerate(setup.files):
         for at, module in enumerate(file.modules):
-            if module.key in seen:
+            if module.key in seen or (index, module.title) in seen:
                 place = root.at("files", index, "modules", at, label=module.key)
                 remedy = "Give each a `name` of its own. Results and links then use that name."
                 place.error("NAME_NEEDED", f"{module.key} appears twice in the setup.", remedy)
-            seen.add(module.key)
+            seen |= {module.key, (index, module.title)}

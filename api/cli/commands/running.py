@@ -28,12 +28,12 @@ def run(
     from api.cli import foreground
     from api.cli.downloads import results_paths
     from api.cli.inputs import read_setup, uploads_of
-    from domain.setup import parse_setup
+    from domain.setup import for_files, parse_setup
     from workers.foreground import queue_files
     from workers.starting import PREVIEW_ROWS, RunOptions
 
     text = read_setup(cli, setup)
-    parsed = parse_setup(text)
+    parsed = for_files(parse_setup(text), len(files))
     paths = results_paths(results, len(parsed.files), [setup, *files])
     limit = PREVIEW_ROWS if preview and limit is None else limit
     options = RunOptions(dry=dry_run or preview, limit=limit, again=again, test=test, foreground=True)
