@@ -118,6 +118,8 @@ def compile_formula(
     if len(place.findings) > before:
         return None
     formula = Formula(program, [each for each in inputs if each], title, field, decides=not field)
+    for held in map(record.field, formula.record_fields) if record else ():
+        _check_labels(text, held, place)
     if not formula.record_fields:
         _try_out(formula, table.sample, place)
     return formula
@@ -146,6 +148,16 @@ def _check_calls(program: "cel.Program", source: str, place: Place) -> None:
     if len(_LOOP.findall(source)) > LOOP_LIMIT:
         message = f"A formula may loop over a list at most {LOOP_LIMIT} times."
         place.error("FORMULA_TOO_COMPLEX", message, "Prepare the column in the spreadsheet instead.")
+
+
+def _check_labels(text: str, field: Field, place: Place) -> None:
+    """A guard that compares with a choice's label would silently never hold."""
+    comparison = rf"""\b{re.escape(field.name)}\s*(?:[=!]=|in)\s*("[^"]*"|'[^']*'|\[[^]]*)"""
+    compared = "".join(re.findall(comparison, text)).replace("'", '"')
+    for label, value in field.choices.items():
+        if f'"{label}"' in compared and label not in field.choices.values():
+            message = f'The record holds "{label}" as "{value}" in {field.name}.'
+            place.error("FORMULA_COMPARES_LABEL", message, f'Compare with "{value}".')
 
 
 def _input(wanted: Input, table: Table, record: Module | None, place: Place) -> ReadColumn | str | None:
