@@ -66,10 +66,14 @@ def import_status(ledger: Ledger, org: str, import_id: str) -> ImportStatus:
     )
 
 
-def _summary(ledger: Ledger, import_id: str, opened: ImportOpened, at: float, runs: int) -> ImportSummary:
+def import_name(ledger: Ledger, import_id: str) -> str:
+    """Its status has it too, at a cost that grows with its files."""
     name = ledger.attachments.read_one(import_id, import_id, Attached.DETAILS, 1, Message)
+    return name.text if name else ""
+
+
+def _summary(ledger: Ledger, import_id: str, opened: ImportOpened, at: float, runs: int) -> ImportSummary:
+    name = import_name(ledger, import_id)
     latest = history(ledger, opened.org, RunFilter(import_id=import_id), limit=runs).runs
     status = latest[0].status if latest else NOT_RUN
-    return ImportSummary(
-        import_id, name.text if name else "", opened.actor, instant(at), opened.connection, status, latest
-    )
+    return ImportSummary(import_id, name, opened.actor, instant(at), opened.connection, status, latest)

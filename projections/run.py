@@ -12,7 +12,7 @@ from domain.chain import Chain
 from domain.events import Job, RunKind, Runner
 from domain.ledger.application import Ledger
 from domain.outcomes import Outcome
-from domain.results import UNFINISHED, Result, count_results, status_of
+from domain.results import ERRORS, UNFINISHED, Result, count_results, status_of
 from domain.run import Run
 from projections.counts import ChainSummary, Counts, counts_of, outcome_counts, summarise_chain
 from projections.documents import counted, encode, instant
@@ -62,6 +62,14 @@ class RunSummary:
     success_rows: int | None
     error_rows: int | None
     counts: Counts
+
+    @property
+    def errors(self) -> int:
+        """An outside runner may report totals alone. Until a run ends, No answer is a write in flight."""
+        if not self.counts.rows:
+            return self.error_rows or 0
+        troubled = {*ERRORS, Result.WOULD_BE_REFUSED} - (set() if self.ended_at else {Result.NO_ANSWER})
+        return sum(self.counts.by_result.get(result, 0) for result in troubled)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from fastapi import Depends, Response
 from api.console.addresses import Address
 from api.console.routing import Visit, VisitDep
 from api.http.calls import LensDep
-from domain.attached import Attached, Message
 from domain.events import RunKind, Runner
 from domain.ledger.application import Ledger
 from projections.events import run_events
+from projections.imports import import_name
 from projections.kept import EXPIRED, FileInfo, Kept
 from projections.lens import Lens, viewing
 from projections.run import RunDocument, run_document
@@ -39,7 +39,7 @@ class Frame:
     unfinished: bool
 
     @property
-    def asked(self) -> tuple[Any, str, str]:
+    def asked(self) -> tuple[Ledger, str, str]:
         """The first arguments of every view of a run."""
         return self.visit.ledger, self.visit.org, self.run.id
 
@@ -95,14 +95,8 @@ def frame_of(visit: VisitDep, run_id: str, lens: LensDep) -> Frame:
     if not lens.live:
         events = run_events(ledger, org, run_id, visit.lens, after=run.position - 1, limit=1).events
         at = events[0].at if events else None
-    name, timeline = name_of(ledger, run.import_id), Timeline(first, last, at)
+    name, timeline = import_name(ledger, run.import_id) or run.import_id, Timeline(first, last, at)
     return Frame(visit, lens, run, name, kept.files, kept.hidden == EXPIRED, timeline, unfinished)
-
-
-def name_of(ledger: Ledger, import_id: str) -> str:
-    """An import's status has it too, at a cost that grows with its files."""
-    name = ledger.attachments.read_one(import_id, import_id, Attached.DETAILS, 1, Message)
-    return name.text if name and name.text else import_id
 
 
 FrameDep = Annotated[Frame, Depends(frame_of)]

@@ -38,7 +38,7 @@ def _environment() -> Environment:
     )
     filters = (
         *(wording.tone, wording.label, wording.crm, wording.number, wording.moment, wording.duration),
-        *(wording.pretty, wording.errors_of, counted, vars),
+        *(wording.pretty, counted, vars),
     )
     environment.filters.update({each.__name__: each for each in filters})
     environment.globals.update(asset=_asset, root=ROOT, DONE=wording.DONE)

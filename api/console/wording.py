@@ -6,7 +6,6 @@ import msgspec
 
 from domain.results import ERRORS, UNFINISHED, Result
 from projections.documents import encode
-from projections.run import RunSummary
 from projections.wording import in_words
 
 # A tone has a shape as well as a colour, and always stands beside its word.
@@ -70,11 +69,3 @@ def duration(seconds: float | None) -> str:
 
 def pretty(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.format(encode(value), indent=2).decode()
-
-
-def errors_of(run: RunSummary) -> int:
-    """An outside runner may report totals alone. Until a run ends, No answer is a write in flight."""
-    if not run.counts.rows:
-        return run.error_rows or 0
-    troubled = {*ERRORS, Result.WOULD_BE_REFUSED} - (set() if run.ended_at else {Result.NO_ANSWER})
-    return sum(run.counts.by_result.get(result, 0) for result in troubled)

@@ -6,8 +6,6 @@ from fastapi import Query, Response
 from pydantic import BaseModel
 
 from api.console.addresses import of_org
-from api.console.chart import chart_of
-from api.console.frame import name_of
 from api.console.routing import Form, VisitDep, console_router, see
 from api.http.calls import IMPORT, ORG, PeriodDep
 from api.http.routing import needs
@@ -15,9 +13,10 @@ from api.problems import status_of
 from domain.access import Right
 from domain.errors import BadInput
 from projections import periods
+from projections.chart import chart_of
 from projections.find import find
 from projections.history import MOST_LISTED, History, RunFilter, history
-from projections.imports import import_status, list_imports
+from projections.imports import import_name, import_status, list_imports
 from workers.retention.policy import retention_of
 from workers.retention.removing import Clearing, clear_history
 
@@ -64,7 +63,7 @@ def runs(visit: VisitDep, period: PeriodDep, status: str = "", cursor: str = "")
         "history",
         status_of(refusal) if refusal else 200,
         listed=listed,
-        names={each: name_of(ledger, each) for each in {run.import_id for run in listed.runs}},
+        names={each: import_name(ledger, each) or each for each in {run.import_id for run in listed.runs}},
         chart=chart_of(charted.runs),
         charted=charted,
         only=only,

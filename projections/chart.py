@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from api.console.wording import errors_of
 from domain.events import RunKind
 from domain.results import Result
 from projections.documents import instant
@@ -45,6 +44,6 @@ def chart_of(runs: Sequence[RunSummary]) -> Chart | None:
         bar.written += (
             sum(by_result.get(result, 0) for result in _WRITTEN) if by_result else run.success_rows or 0
         )
-        bar.errors += errors_of(run)
+        bar.errors += run.errors
     tallest = max(bar.written + bar.errors for bar in bars)
     return Chart(unit, bars, tallest) if tallest else None
