@@ -174,7 +174,9 @@ def _what_is_left(chain: Chain) -> str:
 
 
 def _changed(before: Setup, changes: Changes) -> Setup:
-    setup = before if changes.setup is None else for_files(parse_setup(changes.setup), len(before.files))
+    # A setup that was repeated for several files is repeated again.
+    repeats = before.files[-1].modules[0].part
+    setup = before if changes.setup is None else for_files(parse_setup(changes.setup), repeats)
     if [source.options for source in setup.sources] != [source.options for source in before.sources]:
         message = "The files have been read already, so `files` and `read` cannot change. Start a new import."
         raise BadInput("SETUP_REREADS_FILES", message)

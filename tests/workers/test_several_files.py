@@ -33,3 +33,14 @@ def test_a_setup_is_not_repeated_where_that_would_mislead(bench, rule, second, c
         bench.run(LEADS + rule, people(1), second)
 
     assert refusal.value.code == code
+
+
+def test_a_retry_does_not_spread_one_files_setup_over_others(bench):
+    entry = "  - modules: [{module: %s, fields: {Last_Name: Surname}}]\n"
+    nameless = "Surname,Email\n,%s@example.test\n"
+    run = bench.run(
+        f"connection: crm\nfiles:\n{entry % 'Leads'}{entry % 'Contacts'}", nameless % "a", nameless % "b"
+    )
+
+    with pytest.raises(BadInput, match="cannot change"):
+        bench.retry(run, setup=LEADS)
