@@ -5,7 +5,7 @@ from msgspec import structs
 
 from domain.errors import BadInput, Conflict
 from tests.support.engines import on_both_engines
-from tests.support.imports import LEADS, people
+from tests.support.imports import LEADS, Bench, people
 from tests.support.results import errors_of
 from workers import interventions
 
@@ -104,3 +104,15 @@ def test_a_person_can_say_to_send_it(bench, go_on):
 
     assert bench.results(getattr(bench, go_on)(run)) == ["Written"]
     assert len(bench.crm.records("Leads")) == 2
+
+
+def test_a_person_may_give_a_salesforce_id_in_its_short_form(bench):
+    bench = Bench(bench.context, "salesforce", org="other")
+    bench.crm.add_automation("Contact", {"LastName": "Rewritten"}, always=True)
+    bench.crm.stage("lose_answer")
+    run = bench.run("connection: crm\nmodules: [{module: Contact, fields: {LastName: Surname}}]", people(1))
+    (contact,) = bench.crm.records("Contact")
+
+    resolve(bench, run, 2, contact["id"][:15])
+
+    assert bench.ids(run, "Contact") == [contact["id"]]
