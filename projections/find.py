@@ -1,6 +1,7 @@
 """Every run and row that touched a record, found by its id or by a value that it was matched on."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -43,11 +44,10 @@ def find(
     if not value.strip() or value.encode(errors="replace").decode() != value:
         raise BadInput("NOTHING_TO_FIND", "Give a record id, or a value that rows were matched or linked by.")
     search = _Search(ledger, org, payloads)
-    by_value = search.follow(Scope.values(org), {searchable(value)})
-    search.follow(Scope.records(org), {value.strip(), *by_value})
+    touches = {(touch.run_id, touch.position): touch for touch in search.touches(value)}
     wanted = [
         touch
-        for touch in search.touches.values()
+        for touch in touches.values()
         if start <= touch.at.timestamp() < end
         and (not field or field.lower() in map(str.lower, touch.fields))
     ]
@@ -58,22 +58,32 @@ def find(
 class _Search:
     def __init__(self, ledger: Ledger, org: str, payloads: bool) -> None:
         self._ledger, self._org, self._payloads = ledger, org, payloads
-        self.touches: dict[tuple[str, int], Touch] = {}
         self.complete = True
 
-    def follow(self, scope: Scope, sought: set[str]) -> set[str]:
-        """Take in the rows where these were seen. Gives the records that one of them identifies."""
+    def touches(self, value: str) -> Iterator[Touch]:
+        """Where it was a record id or a match value, and all else that touched a record matched by it."""
+        by_id, matched = Scope.records(self._org), set()
+        yield from (touch for touch, _ in self._seen(by_id, {value.strip()}))
+        for touch, known_by in self._seen(Scope.values(self._org), {searchable(value)}):
+            yield touch
+            if touch.record_id and searchable(value) in known_by:
+                matched.add(_record_of(touch))
+        for touch, _ in self._seen(by_id, {record_id for *_, record_id in matched}) if matched else ():
+            if _record_of(touch) in matched:
+                yield touch
+
+    def _seen(self, scope: Scope, sought: set[str]) -> Iterator[tuple[Touch, set[str]]]:
         sightings = [each for seen in marks.search(self._ledger, scope, sought).values() for each in seen]
         self.complete &= len(sightings) <= MOST_SIGHTINGS
         by_chain: dict[str, list[marks.Sighting]] = defaultdict(list)
         for sighting in sightings[:MOST_SIGHTINGS]:
             by_chain[sighting.chain_id].append(sighting)
-        identified = set()
         for chain_id, seen in by_chain.items():
             # A chain that is removed meanwhile has nothing to show.
             with suppress(NotFound, Gone):
-                for touch, known_by in touches_in(self._ledger, chain_id, seen, self._payloads):
-                    self.touches[chain_id, touch.position] = touch
-                    if touch.record_id and known_by & sought:
-                        identified.add(touch.record_id)
-        return identified
+                yield from touches_in(self._ledger, chain_id, seen, self._payloads)
+
+
+def _record_of(touch: Touch) -> tuple[str, str, str]:
+    """Another system, or another table, may use the same id for something else."""
+    return touch.connection or touch.import_id, touch.module, touch.record_id or ""

@@ -4,20 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from domain.attached import Details
 from domain.envelope import Entry
-from domain.events import OutcomesEvent, WritesAttempted, WritesEvent
+from domain.events import OutcomesEvent, WritesAnswered, WritesAttempted, WritesDescribed, WritesEvent
 from domain.fields import FieldType
 from domain.ledger.application import Ledger
-from domain.outcomes import Outcome
+from domain.outcomes import WRITTEN, Outcome
 from domain.steps import Step
 from projections.documents import instant
 from projections.kept import Kept
 from projections.marked import searchable
 from projections.marks import Sighting
-from projections.sent import origin_of, place_of, record_id_in, sent_values
+from projections.sent import place_of, record_id_in, sent_values
 
 _AT_A_TIME = 100
 
@@ -61,13 +62,18 @@ def _some_touches(
         near = {seen: chain.files[steps[seen.step].file].versions_near(seen.row) for seen in sightings}
     versions = {version for versions in near.values() for version in versions}
     entries = {entry.version: entry for entry in ledger.entries_at(chain_id, versions)}
-    # By the event that began each write, then by row: the last event about it.
+    # By the event that says what was sent, then by row: the event that says what became of it.
     writes: dict[int, dict[int, Entry]] = defaultdict(dict)
     for seen, versions_near in near.items():
-        origin = origin_of(entries[seen.version])
-        for entry in map(entries.__getitem__, versions_near):
-            if origin_of(entry) == origin and place_of(entry, seen.row) is not None:
-                writes[origin][seen.row] = entry
+        origin = _attempt_of(entries[seen.version])
+        story = [
+            entry
+            for entry in map(entries.__getitem__, versions_near)
+            if _attempt_of(entry) == origin and place_of(entry, seen.row) is not None
+        ]
+        described = [entry.version for entry in story if isinstance(entry.event, WritesDescribed)]
+        last = max(story, key=partial(_weight, seen.row))
+        writes[described[0] if described else origin][seen.row] = last
     readers: dict[int, Kept] = {}
     for origin, last_events in writes.items():
         if isinstance(event := entries[origin].event, WritesEvent):
@@ -75,6 +81,17 @@ def _some_touches(
             # Payloads are opened for any caller, to name the fields that each row sent.
             kept = readers[run.number] = readers.get(run.number) or Kept(ledger, run, payloads=True)
             yield from _touches(kept, steps[event.step], entries[origin], last_events, payloads)
+
+
+def _attempt_of(entry: Entry) -> int:
+    """An outside runner may report an attempt after its answer, or never."""
+    event = entry.event
+    return (event.attempt if isinstance(event, WritesAnswered | WritesDescribed) else 0) or entry.version
+
+
+def _weight(row: int, entry: Entry) -> tuple[bool, bool, int]:
+    """The latest outcome stands, except that what was written stays written."""
+    return _outcome(entry, row) in WRITTEN, isinstance(entry.event, OutcomesEvent), entry.version
 
 
 def _touches(

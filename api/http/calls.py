@@ -1,5 +1,6 @@
 """What a route is given: the call, and the parameters that many routes share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
@@ -95,9 +96,7 @@ async def _lens(
     as_of: Annotated[str | None, Query(description="An event position, or an instant.")] = None,
     revision: int | None = None,
 ) -> Lens:
-    # An offset's plus sign arrives as a space unless it was escaped.
-    as_of = "+".join(as_of.rsplit(" ", 1)) if as_of and as_of[-6:-5] == " " else as_of
-    return Lens(payloads=(await call_of(request)).grant.payloads, as_of=as_of or None, revision=revision)
+    return Lens(payloads=(await call_of(request)).grant.payloads, as_of=_instant(as_of), revision=revision)
 
 
 async def _period(
@@ -106,7 +105,12 @@ async def _period(
     until: str | None = None,
     time_zone: str | None = None,
 ) -> Period:
-    return Period(name=period, since=since, until=until, time_zone=time_zone)
+    return Period(name=period, since=_instant(since), until=_instant(until), time_zone=time_zone)
+
+
+def _instant(text: str | None) -> str | None:
+    """An offset's plus sign arrives as a space unless it was escaped."""
+    return re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:\d\d$)", r"\1+", text) if text else None
 
 
 CallDep = Annotated[Call, Depends(call_of)]

@@ -1,12 +1,14 @@
 """What every route of the API goes through, before its body is read and after it has replied."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.datastructures import DefaultPlaceholder
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Query
 from fastapi.routing import APIRoute
 
 from api.http.bodies import Decoded
@@ -16,7 +18,7 @@ from api.http.replies import unless_unchanged
 from api.http.services import bearer_of, services_of
 from api.problems import Malformed
 from domain.access import Right
-from domain.errors import NotFound
+from domain.errors import BadInput, NotFound
 from domain.run import RunRef, no_such_run
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -77,6 +79,8 @@ class GuardedRoute(APIRoute):
         model = options.pop("response_model", None)
         self.document = None if isinstance(model, DefaultPlaceholder) else model
         super().__init__(path, endpoint, response_model=None, **options)
+        parameters = get_flat_params(self.dependant)
+        self._query_names = [each.alias for each in parameters if isinstance(each.field_info, Query)]
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return partial(self._guard, super().get_route_handler())
@@ -84,6 +88,8 @@ class GuardedRoute(APIRoute):
     async def _guard(self, handle: Handler, request: Request) -> Response:
         request.scope["query_string"] = _without_blanks(request.scope["query_string"])
         call = request.scope["call"] = await self._admit(request)
+        if request.scope["query_string"]:
+            self._require_known(request.query_params)
         if request.method in ("GET", "HEAD"):
             await call.settle_due()
             shortcut = None if request.scope["query_string"] else self._shortcut
@@ -101,6 +107,15 @@ class GuardedRoute(APIRoute):
             )
         finally:
             await decoded.close()
+
+    def _require_known(self, names: Iterable[str]) -> None:
+        """Ignored, a misspelt filter would give a wrong list, and a misplaced `dry_run` remove for real."""
+        for name in (name for name in names if name not in self._query_names):
+            known = f"It takes {', '.join(self._query_names) or 'none'}."
+            body = " Give the rest in the body." if self.body_field or self.takes else ""
+            raise BadInput(
+                "UNKNOWN_PARAMETER", f"This route has no query parameter {name[:60]!r}. {known}{body}"
+            )
 
     async def _admit(self, request: Request) -> Call:
         services = services_of(request)

@@ -102,7 +102,9 @@ class Placed:
         key = entry.step or (at_start[0] if len(at_start) == 1 else DEFAULT_STEP)
         if key not in known and key not in self.steps:
             if self._run.has_setup or (at_start and not entry.step) or not self._can_grow:
-                raise BadEntry(entry, f"`step` must be one of {', '.join(known)}.")
+                raise BadEntry(
+                    entry, f"`step` must be one of {', '.join(known) or 'its steps, and it has none'}."
+                )
             known[key] = self._new_step(key, entry)
         return self.steps.get(key) or self.steps.setdefault(key, StepRows(known[key]))
 

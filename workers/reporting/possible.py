@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from domain.chain import Chain
-from domain.outcomes import OPEN, UNDECIDED, WRITTEN, Aside, Outcome
+from domain.outcomes import OPEN, UNDECIDED, WRITTEN, WRITTEN_NOW, Aside, Outcome
 from domain.rows import FileRows
 from domain.run import Run
 from workers.reporting.packing import OUTCOMES, cause_of
@@ -26,6 +26,7 @@ def require_possible(chain: Chain, run: Run, placed: Placed, row_limit: int | No
         _require_kind(run, rows)
         _require_kept(chain, run, rows, placed.asides.get(rows.step.file, []))
         _require_undecided(chain, run, rows)
+        _require_no_denial(chain, run, rows)
         _require_unerased(chain.files[rows.step.file], rows)
     if row_limit:
         _require_within(row_limit, run, placed)
@@ -83,6 +84,16 @@ def _require_undecided(chain: Chain, run: Run, rows: StepRows) -> None:
             )
         if writes.versions[entry.row] > run.pinned_at and outcome not in (*UNDECIDED, decided):
             raise _contradiction(entry, f"has the outcome {Outcome(outcome).word} at {key} already")
+
+
+def _require_no_denial(chain: Chain, run: Run, rows: StepRows) -> None:
+    """While its run lasts, a runner cannot take back a write that it has reported as made."""
+    writes = chain.writes.get(rows.step.key)
+    if writes is None or not run.takes_reports:
+        return
+    for entry in (entry for entry in rows.answers if entry.outcome in ("failed", "not_written")):
+        if entry.row < len(writes.outcomes) and writes.outcomes[entry.row] in WRITTEN_NOW:
+            raise _contradiction(entry, f"has been reported as written at {rows.step.key}")
 
 
 def _require_unerased(file: FileRows, rows: StepRows) -> None:

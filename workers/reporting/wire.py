@@ -15,6 +15,7 @@ from domain.exchange import Operation
 from domain.faults import Cause
 from domain.reported import Action, ColumnType, Count, Direction, Figures, Outline
 from domain.sheet import ROW_LIMIT
+from workers.reporting.choices import choices_at
 
 T = TypeVar("T")
 
@@ -211,7 +212,7 @@ def decode(body: bytes, shape: type[T]) -> T:
     try:
         decoded: T = _decoder(cast(Hashable, shape)).decode(body)
     except (msgspec.DecodeError, ArithmeticError, ValueError, RecursionError) as error:
-        raise _refusal(error, "BAD_BATCH" if shape is Batch else "BAD_REQUEST") from None
+        raise _refusal(error, shape) from None
     return decoded
 
 
@@ -220,17 +221,19 @@ def convert(document: object, shape: type[T]) -> T:
     try:
         return msgspec.convert(document, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise _refusal(error, "BAD_REQUEST") from None
+        raise _refusal(error, shape) from None
 
 
-def _refusal(error: Exception, code: str) -> BadInput:
+def _refusal(error: Exception, shape: type) -> BadInput:
     problem, _, path = str(error).partition(" - at `")
     if "matching regex" in problem:
         problem = "Expected a short name of letters, digits and spaces, which is no cell's value"
     where = f", at `{path.replace('$.', '')[:200]}" if path else ""
     place = re.search(r"\$\.entries\[([0-9]+)\]", path)
     facts = {"entry": int(place[1])} if place else {}
-    return BadInput(code, f"Nothing was recorded. {problem[:300]}{where}.", **facts)
+    remedy = choices_at(shape, path) if re.match("Invalid|Object contains|Expected `object`", problem) else ""
+    code = "BAD_BATCH" if shape is Batch else "BAD_REQUEST"
+    return BadInput(code, f"Nothing was recorded. {problem[:300]}{where}. {remedy}".rstrip(), **facts)
 
 
 @cache

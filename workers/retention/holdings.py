@@ -85,6 +85,7 @@ class Holdings:
 def _learn(setting: Setting, head: Head, event: Event) -> None:
     if isinstance(event, RunQueued):
         setting.files = [file.table or (head.id, place) for place, file in enumerate(event.files)]
-        setting.connection = event.connection
+        # Outside jobs that name no connection may write to different systems, which share ids by chance.
+        setting.connection = event.connection or event.import_id
     if isinstance(event, RunQueued | RunExtended):
         setting.steps |= {step.key: step for step in event.steps}

@@ -46,6 +46,10 @@ class Located:
         for held in self.holdings:
             self._look_at(held)
         self._schemas.clear()
+        # Apart, since an outside runner's answer may come before the attempt that names the person.
+        for held in self.holdings if self._own_writes else ():
+            if isinstance(held.event, WritesEvent):
+                self._take_own_records(held, held.event)
         return self
 
     def follow(self, records: Set[Record]) -> Self:
@@ -115,8 +119,9 @@ class Located:
             if self.person.may_be_in(held.packed(kind).encoded):
                 self.mentions.add((stream, held.stored.version))
                 self._look_in(held, held.read(kind))
-        if isinstance(held.event, WritesEvent):
-            self._look_at_records(held, held.event)
+        if isinstance(held.event, WritesEvent) and self.person.value in held.event.record_ids:
+            records = _records(held, held.event)
+            self._add(held.source, (row for row, record in records if record.id == self.person.value))
 
     def _look_in(self, held: Held, content: object) -> None:
         event, is_ = held.event, self.person.is_
@@ -146,14 +151,10 @@ class Located:
                 if may_be_a_person and not (module and module.field(name).type is FieldType.LOOKUP):
                     self._own_writes[stream, step.key].add(row)
 
-    def _look_at_records(self, held: Held, event: WritesEvent) -> None:
+    def _take_own_records(self, held: Held, event: WritesEvent) -> None:
         own = self._own_writes.get((held.stored.head.id, event.step), set())
         if not own.isdisjoint(event.rows):
             self.records.update(record for row, record in _records(held, event) if row in own)
-        if self.person.value in event.record_ids:
-            self._add(
-                held.source, (row for row, record in _records(held, event) if record.id == self.person.value)
-            )
 
     def _add(self, source: Source | None, rows: Iterable[int]) -> None:
         if source is not None and (found := set(rows)):

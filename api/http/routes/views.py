@@ -142,6 +142,6 @@ def get_setup(call: CallDep, run_id: str, lens: LensDep) -> Response:
 
 @router.get(RUN + "/setup/changes", response_model=setups.SetupComparison)
 @needs(Right.READ)
-def compare_setups(call: CallDep, run_id: str, since: str) -> Response:
-    """How the run's setup differs from that of the run `since`."""
+def compare_setups(call: CallDep, run_id: str, since: str, lens: LensDep) -> Response:
+    """How the run's setup differs from that of the run `since`. It is the same at every `as_of`."""
     return reply(setups.compare_setups(call.ledger, call.org, since, run_id, call.lens))

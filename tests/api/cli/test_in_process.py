@@ -176,3 +176,15 @@ def test_the_master_key_in_the_environment_is_replaced_by_a_given_one(call, cli)
     call("history", status=2)
     cli.environment["ROWLEDGER_MASTER_KEY"] = "the new master key"
     call("history")
+
+
+def test_a_token_stops_working_once_it_is_expired_or_revoked(call, environment):
+    with running_api(environment, worker=False) as api:
+        for verb, code in (("expire", "TOKEN_EXPIRED"), ("revoke", "TOKEN_REVOKED")):
+            made = call("token", "create", "--role", "viewer", "--json")
+
+            call("token", verb, made["id"])
+
+            refused = api.admin.get("runs", headers={"Authorization": f"Bearer {made['token']}"})
+            assert (refused.status_code, refused.json()["code"]) == (401, code)
+            call("token", verb, "tok_unknown", status=2)

@@ -52,3 +52,21 @@ def test_an_auditor_can_see_who_asked_for_each_removal(api, client):
     assert asked == [("erasure", first), ("files", second), ("chain", None), ("import", first)]
     assert {each["requested_by"] for each in removals} == {runs[0].started["started_by"]}
     assert client.ok("POST", "verify")["ok"]
+
+
+def test_a_query_parameter_that_a_route_would_ignore_is_refused(client):
+    run = Reporter.bare(client, [["Email"], [PERSON]])
+    run.close()
+
+    assert problem(client.post("erase?dry_run=true", json={"value": PERSON})) == (422, "UNKNOWN_PARAMETER")
+    assert PERSON in client.get(f"{run.path}/file").text
+    assert "import_id" in client.get("runs?import=other").json()["detail"]
+
+
+@pytest.mark.parametrize(
+    "since", ["2001-01-01T09:00:00.5+01:00", "2001-01-01T09:00+01:00", "2001-01-01 09:00"]
+)
+def test_a_period_needs_no_escaping(client, since):
+    Reporter.bare(client)
+
+    assert len(client.ok("GET", f"runs?since={since}")["runs"]) == 1

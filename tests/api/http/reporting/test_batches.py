@@ -172,3 +172,50 @@ def test_a_start_that_cannot_work_is_refused(client, body):
     run.close()
 
     assert problem(client.post(f"{run.import_path}/runs", json={"runner": "external"} | body))[0] == 422
+
+
+def test_a_write_that_was_reported_as_made_cannot_then_have_failed(client):
+    run = Reporter.bare(client)
+    run.send(answer(1, record_id="71"))
+
+    assert problem(run.offer(answer(1, "failed"))) == (409, "ALREADY_REPORTED")
+
+
+@pytest.mark.parametrize(
+    ("entry", "offered"),
+    [
+        ({"type": "guess"}, "Choose from attempt, answer"),
+        (answer(1, "Written"), "For answer, choose from created"),
+        (attempt(1, module="Leads"), "For attempt, choose from row, step"),
+        (step("Get", read=1), "rows_in, rows_out"),
+        (step("Get") | {"kind": "remove duplicates"}, "remove_duplicates"),
+    ],
+)
+def test_a_wrong_guess_is_told_the_choices(client, entry, offered):
+    assert offered in Reporter.bare(client).offer(entry).json()["detail"]
+
+
+def test_find_and_erase_follow_a_record_in_any_order_and_no_further_than_its_own_system(client):
+    person = {"Email": "late@example.test"}
+    run = Reporter.bare(client)
+    run.send(answer(1, record_id="72"))
+    run.send(attempt(1, values=person, match=person), attempt(2, record_id="72", values={"Phone": "555"}))
+    run.close()
+    unrelated = Reporter.bare(client)
+    unrelated.send(attempt(3, values={"Name": "Product 1"}), answer(3, record_id="72"))
+    unrelated.close()
+
+    for value, rows in (("72", [1, 2, 3]), (person["Email"], [1, 2])):
+        touches = client.ok("GET", "find", params={"value": value})["touches"]
+        found = sorted((touch["row"], touch["outcome"], touch["values"]) for touch in touches)
+        assert ([row for row, *_ in found], found[0]) == (rows, (1, "created", person))
+    assert client.ok("POST", "erase", json={"value": person["Email"]})["rows"] == 2
+
+
+def test_find_shows_an_answer_that_never_had_an_attempt(client):
+    run = Reporter.bare(client, rows=2, steps=[{"key": "A"}])
+    run.close()
+    run.next("resume").close()
+    run.send(answer(1, record_id="73"))
+
+    assert [touch["outcome"] for touch in client.ok("GET", "find?value=73")["touches"]] == ["created"]
