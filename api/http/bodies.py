@@ -17,12 +17,14 @@ from starlette.exceptions import HTTPException
 from api.problems import Malformed
 from domain.errors import TooLarge
 from domain.setup.document import SIZE_LIMIT as SETUP_LIMIT
+from domain.sheet import COLUMN_LIMIT
 from workers.intake import Upload
 from workers.settings import Settings
 
 T = TypeVar("T")
 
-_MOST_PARTS = 1000
+# The console's form for a row has a part for each cell, and a few of its own.
+_MOST_PARTS = COLUMN_LIMIT + 20
 _TAIL_BYTES = 1024
 
 
