@@ -17,7 +17,7 @@ class Address:
     path: str
     carried: dict[str, object] = field(default_factory=dict)
 
-    def __call__(self, *parts: str, **query: object) -> str:
+    def __call__(self, /, *parts: str, **query: object) -> str:
         given = {name: value for name, value in (self.carried | query).items() if value not in (None, "")}
         path = "/".join([self.path, *(quote(part, safe="") for part in parts)])
         return f"{path}?{urlencode(given)}" if given else path
@@ -25,7 +25,7 @@ class Address:
     def under(self, *parts: str) -> "Address":
         return Address(Address(self.path)(*parts), self.carried)
 
-    def carrying(self, **query: object) -> "Address":
+    def carrying(self, /, **query: object) -> "Address":
         return Address(self.path, self.carried | query)
 
 

@@ -1,24 +1,27 @@
 """Across an organisation's runs: the history, its imports, the search box, and clearing."""
 
+from contextlib import suppress
+from hashlib import sha256
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
 from pydantic import BaseModel
 
 from api.console.addresses import of_org
-from api.console.routing import Form, VisitDep, console_router, see
+from api.console.routing import Form, Visit, VisitDep, console_router, see
 from api.http.calls import IMPORT, ORG, PeriodDep
 from api.http.routing import needs
 from api.problems import status_of
 from domain.access import Right
-from domain.errors import BadInput
+from domain.errors import BadInput, Conflict, NotFound
 from projections import periods
 from projections.chart import chart_of
 from projections.find import find
 from projections.history import MOST_LISTED, History, RunFilter, history
 from projections.imports import import_name, import_status, list_imports
+from projections.run import run_document
 from workers.retention.policy import retention_of
-from workers.retention.removing import Clearing, clear_history
+from workers.retention.removing import Clearing, Removed, clear_history
 
 router = console_router()
 
@@ -43,7 +46,8 @@ class ToClear(BaseModel):
 
 
 class Clear(ToClear, Form):
-    pass
+    # Stands for the runs that the preview listed.
+    previewed: str
 
 
 @router.get(IMPORT)
@@ -84,6 +88,9 @@ def imports(visit: VisitDep, cursor: str = "") -> Response:
 @router.get(ORG + "/find")
 @needs(Right.READ)
 def search(visit: VisitDep, value: str = "") -> Response:
+    with suppress(NotFound):
+        run = run_document(visit.ledger, visit.org, value.strip(), visit.lens)
+        return see(visit.run_at(run.import_id, run.id)())
     found = find(visit.ledger, visit.org, value, payloads=visit.grant.payloads) if value.strip() else None
     return visit.page("find", value=value, found=found)
 
@@ -92,14 +99,25 @@ def search(visit: VisitDep, value: str = "") -> Response:
 @needs(Right.ADMINISTER)
 def preview_clearing(visit: VisitDep, asked: Annotated[ToClear, Query()]) -> Response:
     try:
-        would = asked.which and clear_history(visit.context, visit.caller, asked.clearing, dry_run=True)
+        would = _would_clear(visit, asked) if asked.which else None
     except BadInput as refusal:
         return visit.page("clear", status_of(refusal), asked=asked, would=None, refusal=refusal)
-    return visit.page("clear", asked=asked, would=would, refusal=None)
+    return visit.page("clear", asked=asked, would=would, previewed=would and _digest(would), refusal=None)
 
 
 @router.post(ORG + "/clear")
 @needs(Right.ADMINISTER)
 def clear(visit: VisitDep, form: Clear) -> Response:
+    if _digest(_would_clear(visit, form)) != form.previewed:
+        message = "Nothing was cleared, because the history has changed since the preview. Preview it again."
+        raise Conflict("HISTORY_CHANGED", message)
     clear_history(visit.context, visit.caller, form.clearing)
     return see(of_org(visit.org)("runs", done="cleared"))
+
+
+def _would_clear(visit: Visit, asked: ToClear) -> Removed:
+    return clear_history(visit.context, visit.caller, asked.clearing, dry_run=True)
+
+
+def _digest(would: Removed) -> str:
+    return sha256(" ".join(run for item in would.removed for run in item.runs).encode()).hexdigest()

@@ -35,7 +35,7 @@ router.get(RUN + "/outputs/{name}")(steps.get_output)
 @needs(Right.READ)
 def by_id_alone(visit: VisitDep, run_id: str) -> Response:
     run = run_document(visit.ledger, visit.org, run_id, visit.lens)
-    return see(visit.run_at(run.import_id, run.id)())
+    return see(visit.run_at(run.import_id, run.id).carrying(**visit.request.query_params)())
 
 
 @router.get(RUN)

@@ -3,6 +3,14 @@
 
 const one = (selector, within = document) => within.querySelector(selector);
 
+// A link that has the focus gets it back. A part with a button in focus, or under a click, is left alone.
+function renew(part, next) {
+  if (!next || next.isEqualNode(part) || one("button:focus, :active", part)) return;
+  const address = one("a:focus", part)?.getAttribute("href");
+  part.replaceChildren(...next.childNodes);
+  if (address) one(`a[href="${CSS.escape(address)}"]`, part)?.focus({ preventScroll: true });
+}
+
 // While a run goes, take its moving parts from a fresh copy of the page. Slow pages are asked for less often.
 async function follow() {
   const began = performance.now();
@@ -10,11 +18,7 @@ async function follow() {
   if (response && response.status < 500) {
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     if (!one("[data-going]", fresh)) return location.reload();
-    for (const part of document.querySelectorAll("[data-live]")) {
-      const next = fresh.getElementById(part.id);
-      const inUse = part !== document.activeElement && part.contains(document.activeElement);
-      if (next && !inUse && !next.isEqualNode(part)) part.replaceChildren(...next.childNodes);
-    }
+    for (const part of document.querySelectorAll("[data-live]")) renew(part, fresh.getElementById(part.id));
   }
   setTimeout(follow, Math.max(1000, 5 * (performance.now() - began)));
 }

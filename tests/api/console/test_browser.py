@@ -197,12 +197,15 @@ def test_a_run_is_followed_as_it_goes_and_can_be_cancelled(api, page):
     imported = api.admin.post("imports", files={"name": (None, "Orders")}).headers["Location"]
     started = api.admin.post(f"{imported}/runs", json={"runner": "external", "rows": 3})
     run, hold = started.headers["Location"], {"Rowledger-Hold": started.json()["hold"]}
-    page.goto(f"/ui{run}")
+    page.goto(f"/ui{run}?row=1")
     expect(page.get_by_text("0 of 3 rows done")).to_be_visible()
 
     written = {"type": "answer", "row": 1, "outcome": "created", "record_id": "71"}
     api.admin.ok("POST", f"{run}/events", headers=hold, json={"id": 1, "entries": [written]})
     expect(page.get_by_text("1 of 3 rows done")).to_be_visible()
+    expect(results(page).first).to_have_text("Written")
+    expect(page.locator("#inspector")).to_contain_text(re.compile("Written.*Created", re.S))
+    expect(page.locator("#grid [aria-current] a")).to_be_focused()
     press(page, "Cancel run")
     expect(page.locator(".badge")).to_have_text("Cancelling")
     api.admin.ok("POST", f"{run}/close", headers=hold, json={"status": "cancelled", "final": True})

@@ -9,8 +9,10 @@ from sqlalchemy import delete
 
 from domain.ledger.tables import attachments
 from domain.run import RunRef
+from domain.sheet import COLUMN_LIMIT
 from tests.support.cli import finished
 from tests.support.imports import LEADS, people
+from tests.support.reporting import Reporter, answer
 from workers.context import Caller
 from workers.retention.policy import choose_plan
 from workers.retention.removing import expire_files
@@ -71,9 +73,16 @@ def test_history_is_cleared_only_after_its_preview(api, visitor):
     admin, run = visitor(api.admin), api.admin.run(LEADS, people(1))
     asked = {"which": "within", "since": "2001-01-01"}
 
-    assert "1 run would go" in words(admin.get(f"{ORG}/clear", params=asked))
+    def preview(expected):
+        page = admin.get(f"{ORG}/clear", params=asked)
+        assert expected in words(page)
+        return asked | {"previewed": re.search(r'name="previewed" value="(\w+)"', page.text)[1]}
+
+    stale = preview("1 run would go")
+    api.admin.run(LEADS, people(1, start=2))
+    assert "has changed since the preview" in words(admin.act(f"{ORG}/clear", **stale))
     assert admin.act(f"{ORG}/clear").status_code == 422 and admin.get(f"/ui{run}").status_code == 200
-    cleared = admin.get(admin.act(f"{ORG}/clear", **asked).headers["Location"])
+    cleared = admin.get(admin.act(f"{ORG}/clear", **preview("2 runs would go")).headers["Location"])
 
     assert "The history is cleared" in words(cleared) and "No runs yet" in words(cleared)
     assert admin.get(f"/ui{run}").status_code == 404
@@ -125,6 +134,63 @@ def test_an_outside_run_with_no_file_has_a_grid(api):
     for part in ("", "?row=7", "/failures", "/downloads"):
         assert "No such carrier" in words(api.admin.get(f"/ui{run}{part}")), part
     assert "No setup" in words(api.admin.get(f"/ui{run}/setup"))
+
+
+def test_a_runs_id_alone_leads_to_its_page_and_keeps_the_state_asked_for(api):
+    run = api.admin.run(LEADS, people(1))
+    run_id = run.rpartition("/")[2]
+
+    assert (
+        api.admin.get(f"{ORG}/runs/{run_id}?row=2&as_of=3").headers["Location"] == f"/ui{run}?row=2&as_of=3"
+    )
+    assert api.admin.get(f"{ORG}/find", params={"value": f" {run_id}"}).headers["Location"] == f"/ui{run}"
+    assert "Nothing found" in words(api.client(org="other").get(f"/ui/orgs/other/find?value={run_id}"))
+
+
+def test_a_dry_run_from_before_a_fix_is_marked_out_of_date(api, visitor):
+    setup = LEADS.replace("Email: Email", "Lead_Source: {column: Source, map: {web: Web Download}}")
+    run = api.admin.run(setup, [["Surname", "Source"], ["Surname 1", "fair"]], kind="dry_run")
+    admin, confirmation = visitor(api.admin), f"/ui{run.partition('/runs')[0]}/start"
+    assert "Out of date" not in words(admin.get(confirmation))
+
+    fix = api.admin.ok("GET", f"{run}/failures")["groups"][0]["fixes"][0]
+    admin.act(f"/ui{run}/fix", fix=fix["id"], value="Trade Show")
+
+    assert "Out of date" in words(admin.get(confirmation))
+
+
+def test_the_failures_say_that_a_write_with_no_answer_is_still_in_flight(api):
+    run, hold = outside_run(api)
+    api.admin.ok(
+        "POST", f"{run}/events", headers=hold, json={"id": 1, "entries": [{"type": "attempt", "row": 1}]}
+    )
+    assert "1 write in flight Each is listed" in words(api.admin.get(f"/ui{run}/failures"))
+
+    api.admin.ok("POST", f"{run}/close", headers=hold, json={"final": True})
+
+    assert "in flight" not in words(api.admin.get(f"/ui{run}/failures"))
+
+
+def test_a_chain_is_shown_while_it_goes_and_an_earlier_run_leads_to_the_newest(api):
+    first = Reporter.bare(api.admin)
+    first.send(answer(1, "failed", message="No such carrier"))
+    first.close()
+
+    second = first.next("retry")
+
+    assert "Run 1 Run 2" in words(api.admin.get(f"/ui{second.path}"))
+    assert f'href="/ui{second.path}">Go to the newest run' in api.admin.get(f"/ui{first.path}").text
+
+
+def test_a_row_as_wide_as_a_file_may_be_can_be_edited(api, visitor):
+    others = [f"Column {number}" for number in range(COLUMN_LIMIT - 2)]
+    run = api.admin.run(LEADS, [["Surname", "Email", *others], ["", "a@example.test", *others]])
+    admin, cells = visitor(api.admin), ["Surname 1", "a@example.test", *others]
+    fields = [*admin.fields("/").items(), ("row", "2"), *(("cell", cell) for cell in cells)]
+
+    page = admin.post(f"/ui{run}/next/retry/preview", files=[(name, (None, text)) for name, text in fields])
+
+    assert "Row 2 has new text in Surname." in words(page)
 
 
 def test_the_demos_link_signs_one_browser_in_to_its_run(cli):
