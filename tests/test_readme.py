@@ -22,7 +22,8 @@ def test_its_commands_import_a_file(cli):
             cli(*shlex.split(line)[1:])
 
     results = (cli.folder / "results.csv").read_text(encoding="utf-8-sig")
-    assert results.count(",Written,") == 341
+    # One line of the file repeats another, and finds both of its records made.
+    assert (results.count(",Written,"), results.count(",Skipped,")) == (340, 1)
     assert all(account["id"] in results for account in crm.records("Accounts"))
 
 
