@@ -28,7 +28,7 @@ const grid = one("#grid");
 const inspected = one("#grid tr[aria-current]");
 if (inspected) {
   grid.scrollTop = inspected.offsetTop - grid.clientHeight / 3;
-  one("a", inspected).focus({ preventScroll: true });
+  if (!location.hash) one("a", inspected).focus({ preventScroll: true });
 }
 if (one("#inspector")?.getBoundingClientRect().top > innerHeight / 2) one("#inspector").scrollIntoView();
 

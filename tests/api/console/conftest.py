@@ -7,8 +7,6 @@ import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support.http import running_api
-
 FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -30,12 +28,6 @@ class Visitor(httpx.Client):
 
     def act(self, action, **fields):
         return self.send_form(action, self.fields("/") | fields)
-
-
-@pytest.fixture
-def api(environment):
-    with running_api(environment) as api:
-        yield api
 
 
 @pytest.fixture

@@ -5,12 +5,10 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import select
 
 from api.console import sessions
 from api.console.app import ROUTERS
 from domain.access import Right
-from domain.ledger.tables import streams
 from tests.support.engines import on_both_engines
 from tests.support.imports import LEADS, people
 
@@ -31,10 +29,6 @@ def address(run, route, **instead):
     known = {"org": org, "import_id": import_id, "run_id": run_id, "kind": "retry", "format": "csv"}
     values = defaultdict(lambda: "success-Leads", known | {"number": "4"} | instead)
     return "/ui" + route.path_format.format_map(values)
-
-
-def heads(api):
-    return api.context.ledger.database.rows(select(streams).order_by(streams.c.id))
 
 
 def test_a_stranger_is_led_to_sign_in_and_then_back(api, run, visitor):
@@ -96,7 +90,7 @@ def test_sessions_and_links_run_out_and_cannot_be_made_up(api, visitor, monkeypa
 
 
 def test_no_action_is_taken_without_this_sessions_csrf_token(api, run, visitor):
-    admin, before = visitor(api.admin), heads(api)
+    admin, before = visitor(api.admin), api.heads()
     own, others = admin.fields("/"), visitor(api.admin).fields("/")
 
     for path in [*(address(run, route) for route in ACTIONS), "/ui/sign-in"]:
@@ -107,7 +101,7 @@ def test_no_action_is_taken_without_this_sessions_csrf_token(api, run, visitor):
             admin.send_form(path, own, headers={"Sec-Fetch-Site": "same-site"}),
         ]
         assert {(each.status_code, "BAD_CSRF_TOKEN" in each.text) for each in replies} == {(403, True)}, path
-    assert heads(api) == before
+    assert api.heads() == before
 
 
 @pytest.mark.parametrize(

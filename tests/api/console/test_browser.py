@@ -97,6 +97,7 @@ def test_the_timeline_moves_the_page_to_an_earlier_moment(api, page):
     page.get_by_label("As of event").click(position={"x": 1, "y": 8})
     expect(results(page)).to_have_text(["Not reached", "Not reached"])
     expect_status(page, "Queued")
+    expect(page.get_by_label("As of event")).to_be_focused()
     assert page.get_by_role("button", name="Cancel run").count() == 0
 
     press(page, "Return to the present")

@@ -178,7 +178,7 @@ def test_a_chain_is_shown_while_it_goes_and_an_earlier_run_leads_to_the_newest(a
 
     second = first.next("retry")
 
-    assert "Run 1 Run 2" in words(api.admin.get(f"/ui{second.path}"))
+    assert f'href="/ui{first.path}?row=1">Run 1' in api.admin.get(f"/ui{second.path}?row=1").text
     assert f'href="/ui{second.path}">Go to the newest run' in api.admin.get(f"/ui{first.path}").text
 
 
