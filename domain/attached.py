@@ -80,6 +80,7 @@ class Details(Struct, frozen=True, omit_defaults=True):
 
 
 RECORD_ENCODER = msgspec.json.Encoder(decimal_format="number")
+BODY_DECODER = msgspec.json.Decoder(float_hook=Decimal)
 _RECORDS_DECODER = msgspec.json.Decoder(list[dict[str, Any]], float_hook=Decimal)
 
 

@@ -3,18 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Mapping
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
-import msgspec
-
-from domain.attached import Sent
+from domain.attached import BODY_DECODER, Sent
 from domain.envelope import Entry
 from domain.events import RowsEvent, WritesAnswered, WritesEvent
-from domain.exchange import Response
+from domain.exchange import Response, follow
 from projections.kept import Kept
-
-_JSON = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def place_of(entry: Entry, row: int) -> int | None:
@@ -58,21 +53,14 @@ def answer_to(response: Response, place: int) -> Any:
     body = readable(response.body)
     with suppress(LookupError, TypeError, ValueError):
         if isinstance(response.answers_at, list):
-            return _follow(body, response.answers_at[place])
+            return follow(body, response.answers_at[place])
         if response.answers_at is not None and not isinstance(body, str):
-            return _follow(body, f"{response.answers_at}/{place}")
+            return follow(body, f"{response.answers_at}/{place}")
     return body
 
 
 def readable(body: bytes) -> Any:
     try:
-        return _JSON.decode(body)
+        return BODY_DECODER.decode(body)
     except (ValueError, RecursionError):
         return body.decode(errors="replace")
-
-
-def _follow(document: Any, pointer: str) -> Any:
-    for token in pointer.split("/")[1:]:
-        key = token.replace("~1", "/").replace("~0", "~")
-        document = document[int(key) if isinstance(document, list) else key]
-    return document

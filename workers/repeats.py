@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from domain.errors import Conflict, NotFound
 from domain.events import RunKind, RunQueued
 from domain.ledger.application import Ledger
-from domain.ledger.streams import journal_stream
 from domain.outcomes import OPEN, WRITTEN, Outcome
 from domain.run import Reason
 from domain.sheet import Chunk
 from domain.steps import StepKind
 from projections import marks
+from projections.journal import journal_position
 from projections.marked import Scope
 from projections.marks import Sighting
 from workers.mapping.plan import Plan, StepPlan
@@ -45,14 +45,9 @@ class Intent:
                 yield kept, read_contents(steps, kept)
 
 
-def journal_version(ledger: Ledger, org: str) -> int:
-    head = ledger.head(journal_stream(org).id)
-    return head.version if head else 0
-
-
 def refuse_repeats_since(ledger: Ledger, intent: Intent) -> None:
     """Check again as the run starts, if another has settled since it was queued."""
-    if journal_version(ledger, intent.queued.org) != intent.queued.scope.cleared_at:
+    if journal_position(ledger, intent.queued.org) != intent.queued.scope.cleared_at:
         try:
             refuse_repeats(ledger, intent)
         except Conflict as refusal:

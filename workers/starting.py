@@ -14,9 +14,10 @@ from domain.ledger.files import files_expired
 from domain.ledger.holds import Hold
 from domain.run import RunRef
 from domain.setup import Finding, Setup, parse_setup
+from projections.journal import journal_position
 from workers.context import Caller, Context
 from workers.preparing import Prepared, kept_tables, prepare
-from workers.repeats import Intent, journal_version, refuse_repeats
+from workers.repeats import Intent, refuse_repeats
 
 PREVIEW_ROWS = 20
 
@@ -108,7 +109,9 @@ def describe_run(
         setup_version=prepared.setup.version,
         files=files,
         steps=[plan.step for file in prepared.plan.files for plan in file.steps],
-        scope=Scope(limit=limit, again=options.again, cleared_at=journal_version(context.ledger, caller.org)),
+        scope=Scope(
+            limit=limit, again=options.again, cleared_at=journal_position(context.ledger, caller.org)
+        ),
         test=options.test,
     )
 

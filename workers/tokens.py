@@ -1,6 +1,5 @@
 """Making, listing, ending and checking bearer tokens."""
 
-import re
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,10 +9,10 @@ from domain.errors import BadInput, NotFound
 from domain.ledger import tokens
 from domain.ledger.database import AnyRow
 from domain.ledger.streams import new_id
+from domain.setup.names import PLAIN_NAME
 from projections.documents import instant
 from workers.context import Caller, Context
 
-_ORG = re.compile(r"\w[\w.-]{0,63}")
 _NAME_LIMIT = 100
 _MOST_DAYS = 36_500
 
@@ -54,7 +53,7 @@ def create(
     days: float | None = None,
 ) -> NewToken:
     """`payloads` of None takes the role's default. With no `days` it never expires."""
-    if not _ORG.fullmatch(caller.org):
+    if not PLAIN_NAME.fullmatch(caller.org):
         message = f"{caller.org[:80]!r} cannot name an organisation. Use letters, digits, dots and dashes."
         raise BadInput("BAD_NAME", message)
     if name and not (name.isprintable() and len(name) <= _NAME_LIMIT):

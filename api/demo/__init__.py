@@ -28,7 +28,6 @@ class Stage:
 
     context: Context
     crm: Sandbox[Any]
-    crm_url: str
     setup: bytes
     upload: Upload
 
@@ -44,4 +43,4 @@ def staged(caller: Caller) -> Iterator[Stage]:
         with closing(context.ledger.database):
             connect(context, caller, "crm", "zoho", {"sandbox": url}, {})
             upload = Upload(FILE, BytesIO((bundled / FILE).read_bytes()))
-            yield Stage(context, crm, url, (bundled / "setup.yaml").read_bytes(), upload)
+            yield Stage(context, crm, (bundled / "setup.yaml").read_bytes(), upload)

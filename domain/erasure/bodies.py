@@ -1,18 +1,15 @@
 """Taking rows out of stored requests and answers. What cannot be told apart by row goes whole."""
 
 from collections.abc import Callable, Iterable
-from decimal import Decimal
 from typing import Any
 
-import msgspec
 from msgspec import structs
 
-from domain.attached import RECORD_ENCODER, Sent
+from domain.attached import BODY_DECODER, RECORD_ENCODER, Sent
 from domain.erasure.person import ERASED, Person
 from domain.events import WritesAttempted, WritesEvent
-from domain.exchange import Operation, Request, Response
+from domain.exchange import Operation, Request, Response, follow, key_in
 
-_JSON = msgspec.json.Decoder(float_hook=Decimal)
 _NOTHING_LEFT = RECORD_ENCODER.encode(ERASED)
 _UNREADABLE = (LookupError, TypeError, ValueError, RecursionError)
 
@@ -56,7 +53,7 @@ def _records_of(event: WritesEvent, places: list[int]) -> tuple[list[int], int]:
 
 def _erase_request(request: Request, places: list[int], size: int, person: Person) -> Request:
     def erase(document: Any) -> Any:
-        if request.records_at is None or len(_follow(document, request.records_at)) != size:
+        if request.records_at is None or len(follow(document, request.records_at)) != size:
             return ERASED
         return _blanked(document, (f"{request.records_at}/{place}" for place in places))
 
@@ -71,8 +68,8 @@ def _erase_request(request: Request, places: list[int], size: int, person: Perso
 def _edited(body: bytes, edit: Callable[[Any], Any]) -> bytes | None:
     """The same bytes if the edit changes nothing, and None if the body is not the JSON expected."""
     try:
-        edited = edit(_JSON.decode(body))
-        return body if edited == _JSON.decode(body) else RECORD_ENCODER.encode(edited)
+        edited = edit(BODY_DECODER.decode(body))
+        return body if edited == BODY_DECODER.decode(body) else RECORD_ENCODER.encode(edited)
     except _UNREADABLE:
         return None
 
@@ -82,16 +79,6 @@ def _blanked(document: Any, pointers: Iterable[str]) -> Any:
         if not pointer:
             return ERASED
         within, _, last = pointer.rpartition("/")
-        holder = _follow(document, within)
-        holder[_key(holder, last)] = ERASED
+        holder = follow(document, within)
+        holder[key_in(holder, last)] = ERASED
     return document
-
-
-def _follow(document: Any, pointer: str) -> Any:
-    for token in pointer.split("/")[1:]:
-        document = document[_key(document, token)]
-    return document
-
-
-def _key(holder: Any, token: str) -> Any:
-    return int(token) if isinstance(holder, list) else token.replace("~1", "/").replace("~0", "~")

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-# What a connection or a template may be called: safe in a path, a URL and a command.
+# What an organisation, a connection or a template may be called: safe in a path, a URL and a command.
 PLAIN_NAME = re.compile(r"\w[\w.-]{0,63}")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 # Comparing costs the product of two lengths, and a longer name is no slip of the finger.

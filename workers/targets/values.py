@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
+from domain.attached import RECORD_ENCODER
 from domain.fields import Field, FieldType, Module
 from workers.targets.base import Record, TargetError, Trouble
 
@@ -14,14 +15,12 @@ T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
 Convert: TypeAlias = Callable[[Any], Any]
 
-_encoder = msgspec.json.Encoder(decimal_format="number")
-
 
 def encode(document: object) -> bytes:
     """JSON in which a Decimal is an exact number with no exponent."""
-    body = _encoder.encode(document)
+    body = RECORD_ENCODER.encode(document)
     # Looking for an exponent afterwards is far cheaper than visiting every value first.
-    return _encoder.encode(_spelled_out(document)) if b"E+" in body or b"E-" in body else body
+    return RECORD_ENCODER.encode(_spelled_out(document)) if b"E+" in body or b"E-" in body else body
 
 
 def _spelled_out(value: object) -> object:
