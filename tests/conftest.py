@@ -4,6 +4,7 @@ import pytest
 
 from api.bootstrap import open_context
 from tests.support.cli import Cli
+from tests.support.http import running_api
 from tests.support.imports import Bench
 from tests.support.postgres import PostgresServer, create_database, drop_database, postgres_programs
 from workers.settings import Settings
@@ -64,6 +65,12 @@ def ledger(context):
 @pytest.fixture
 def bench(context):
     return Bench(context)
+
+
+@pytest.fixture
+def api(environment):
+    with running_api(environment) as api:
+        yield api
 
 
 @pytest.fixture

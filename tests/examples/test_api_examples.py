@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.http import running_api
 from tests.support.imports import LEADS, people
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -24,12 +23,6 @@ sys.addaudithook(lambda event, args: event == "socket.getaddrinfo" and args[0] !
 del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
-
-
-@pytest.fixture
-def api(environment):
-    with running_api(environment) as api:
-        yield api
 
 
 @pytest.fixture

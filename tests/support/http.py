@@ -4,11 +4,13 @@ import threading
 from contextlib import ExitStack, contextmanager
 
 import httpx
+from sqlalchemy import select
 
 from api.bootstrap import open_context
 from api.http.server import Server
 from api.sandbox import serving
 from domain.access import Role
+from domain.ledger.tables import streams
 from tests.support.imports import upload
 from workers import tokens
 from workers.context import Caller
@@ -78,6 +80,9 @@ class Api:
     def client(self, role="admin", org="default", **options):
         token = tokens.create(self.context, Caller(org, "tester"), Role(role), **options)
         return self._stack.enter_context(Client(self.url, org, token))
+
+    def heads(self):
+        return self.context.ledger.database.rows(select(streams).order_by(streams.c.id))
 
     def connect(self, client, kind="zoho", settings=None):
         settings = {"sandbox": self.crm_url, **(settings or {})}

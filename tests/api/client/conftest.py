@@ -2,7 +2,6 @@ import httpx
 import pytest
 
 from api.client import Client, session
-from tests.support.http import running_api
 
 
 class Network(httpx.HTTPTransport):
@@ -30,12 +29,6 @@ class Network(httpx.HTTPTransport):
             raise httpx.ReadError("lost")
 
         self.fault = fault
-
-
-@pytest.fixture
-def api(environment):
-    with running_api(environment) as api:
-        yield api
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from api.http.app import create_app, guarded_routes
 from domain.access import Right, Role
-from domain.ledger.tables import metadata, streams
+from domain.ledger.tables import metadata
 from tests.support.http import problem, running_api
 from tests.support.imports import LEADS, people
 
@@ -36,10 +36,6 @@ def walk(api, client, routes=None, **instead):
     for route in guarded_routes() if routes is None else routes:
         for method in route.methods:
             yield route, client.request(method, address(api, route, **instead))
-
-
-def heads(api):
-    return api.context.ledger.database.rows(select(streams).order_by(streams.c.id))
 
 
 def test_no_route_tells_a_stranger_anything(api):
@@ -76,13 +72,13 @@ def test_a_run_does_not_exist_under_another_import(api):
 @pytest.mark.parametrize("role", ["viewer", "auditor"])
 def test_a_reading_role_changes_nothing(api, role):
     allowed = {Right.READ, Right.AUDIT} if role == "auditor" else {Right.READ}
-    client, before = api.client(role, payloads=True), heads(api)
+    client, before = api.client(role, payloads=True), api.heads()
 
     for route, response in walk(api, client):
         assert (response.status_code == 403) == (route.needs.right not in allowed), route.path
         assert response.status_code < 500, route.path
         assert route.methods == {"GET"} or route.needs.right is not Right.READ, route.path
-    assert heads(api) == before
+    assert api.heads() == before
 
 
 def test_an_operator_cannot_administer_and_an_admin_can_do_everything(api):

@@ -1,16 +1,10 @@
 import pytest
 
-from api.sandbox import make_sandbox
 from api.sandbox.wire import encode
-from tests.support.sandbox import Clock, client_for
+from tests.support.sandbox import client_for
 
 CLIENT = {"client_id": "sandbox", "client_secret": "sandbox"}
 REFRESH = CLIENT | {"grant_type": "refresh_token", "refresh_token": "sandbox"}
-
-
-@pytest.fixture
-def zoho():
-    return make_sandbox("zoho", clock=Clock())
 
 
 def mint(zoho, form=REFRESH):

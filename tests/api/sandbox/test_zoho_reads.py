@@ -1,12 +1,6 @@
 import pytest
 
-from api.sandbox import make_sandbox
-from tests.support.sandbox import Clock, client_for
-
-
-@pytest.fixture
-def zoho():
-    return make_sandbox("zoho", clock=Clock())
+from tests.support.sandbox import client_for
 
 
 @pytest.fixture

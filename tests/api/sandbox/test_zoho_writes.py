@@ -2,18 +2,12 @@ from decimal import Decimal
 
 import pytest
 
-from api.sandbox import make_sandbox
 from api.sandbox.wire import decode, encode
-from tests.support.sandbox import Clock, client_for
+from tests.support.sandbox import client_for
 
 VALIDATE = {"apply_feature_execution": [{"name": "criteria_validation_rule"}]}
 DEAL = {"Deal_Name": "Deal 1", "Stage": "Qualification"}
 REQUIRED = {"Leads": {"Last_Name": "S"}, "Contacts": {"Last_Name": "S"}, "Accounts": {"Account_Name": "A"}}
-
-
-@pytest.fixture
-def zoho():
-    return make_sandbox("zoho", clock=Clock())
 
 
 @pytest.fixture
