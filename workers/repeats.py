@@ -171,6 +171,9 @@ def _last_sent(ledger: Ledger, intent: Intent, file: int, plan: StepPlan) -> dic
     sightings = {
         s for some in seen.values() for s in some if not queued.scope.again or s.chain_id == intent.chain_id
     }
+    # Two steps of one module may use the same key for different records.
+    other_steps = {step.key for step in queued.steps} - {plan.step.key}
+    sightings = {sighting for sighting in sightings if sighting.step not in other_steps}
     written = {sighting: when for sighting, when in _written(ledger, sightings) if when[0] > forgotten}
     last = {}
     for key, print_ in pairs:

@@ -222,3 +222,16 @@ def test_a_runner_that_wakes_cannot_deny_a_request_that_another_has_repeated(ben
     api.resume(queued.run_id)
 
     assert (api.crm.faults, surnames(api)) == ({"lose_answer": 1}, ["Surname 1"])
+
+
+def test_two_steps_of_one_module_keep_their_sent_keys_apart(bench):
+    setup = """
+    connection: crm
+    modules:
+      - {module: Leads, name: a, skip_sent: Email, fields: {Last_Name: Surname}}
+      - {module: Leads, name: b, skip_sent: Email, fields: {Last_Name: Email}}
+    """
+
+    bench.resume(bench.run(setup, people(1) + people(1)[1:], limit=1))
+
+    assert sorted(surnames(bench)) == ["Surname 1", "p1@example.test"]
