@@ -20,6 +20,9 @@ BLOCKED = "BLOCKED"
 # On a write that is pending again because the CRM turned its request away.
 CREDITS_USED_UP = "CREDITS_USED_UP"
 
+# For a write with no word of its own: one in flight, or one whose runner died.
+NO_ANSWER_YET = "The write was sent and no answer has been recorded, so it may or may not exist."
+
 _IDS_NAMED = 10
 
 

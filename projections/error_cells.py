@@ -57,11 +57,7 @@ class Explainer:
             code, field = picked.causes[step.causes[place]]
             details = said.get(step.versions[place]) if code else None
             words = details.words.get(picked.rows[place]) if details else None
-            yield (
-                place,
-                field,
-                words or (remarks.no_answer().message if step.outcomes[place] in OPEN else code),
-            )
+            yield place, field, words or (remarks.NO_ANSWER_YET if step.outcomes[place] in OPEN else code)
         for place, others in step.duplicates.items():
             yield place, "", f"Exists twice: a write that landed late also made {remarks.named(others)}."
 

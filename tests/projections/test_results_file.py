@@ -102,7 +102,7 @@ def test_only_what_was_remarked_on_reaches_the_error_cell(ledger):
         ("Written", f"Owner: {left_blank.message}"),
         ("Not reached", ""),
         ("Written", ""),
-        ("No answer", remarks.no_answer().message),
+        ("No answer", remarks.NO_ANSWER_YET),
         ("Not reached", remarks.blocked_by(5).message),
     ]
 
