@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
+from domain.events import Runner
 from domain.ledger.application import Ledger
 from domain.outcomes import Outcome
 from domain.results import CODES, SET_ASIDE, Result, both, either, rows_with
@@ -19,6 +20,7 @@ from projections.replay import log
 from projections.run import RunDocument, run_document
 from projections.selection import marked_rows
 from projections.sent import sent_values
+from projections.steps import Steps, run_steps
 from projections.wording import in_words
 
 _CAUSES_NAMED = 10
@@ -74,6 +76,7 @@ def _digest(ledger: Ledger, org: str, run: RunDocument, lens: Lens) -> Digest:
         "By module": list(_by_module(run.counts, by_rule=False)),
         "What the rules did": [*_set_aside(run.counts), *_by_module(run.counts, by_rule=True)],
         "Failures": causes,
+        "Steps": list(_steps(run_steps(ledger, org, run.id, lens))) if run.runner is Runner.EXTERNAL else [],
         f"The whole chain of {len(run.chain.runs)} runs": list(_chain(run)),
     }
     body = ["\n  ".join([f"\n{title}", *lines]) for title, lines in sections.items() if lines]
@@ -82,7 +85,7 @@ def _digest(ledger: Ledger, org: str, run: RunDocument, lens: Lens) -> Digest:
 
 def _heading(run: RunDocument) -> Iterator[str]:
     reason = f" ({in_words(run.reason)})" if run.reason else ""
-    kind = in_words(run.kind).capitalize()
+    kind = ("test " * run.test + in_words(run.kind)).capitalize()
     yield f"{kind} {run.id} of import {run.import_id}: {in_words(run.status)}{reason}"
     yield from filter(None, [run.message])
     took = "" if run.duration_seconds is None else f", and took {run.duration_seconds:,.1f} s"
@@ -93,6 +96,16 @@ def _heading(run: RunDocument) -> Iterator[str]:
     if run.estimated_credits is not None:
         yield f"The real run would spend about {counted(run.estimated_credits, 'credit')}"
     yield f"Settled, revision {run.revision}" if run.settled else "Not settled: these counts may still change"
+
+
+def _steps(steps: Steps) -> Iterator[str]:
+    """An outside job may have no rows, and then these are all that it did."""
+    for step in steps.steps:
+        yield f"{step.key}: {' '.join(step.summary.split())}" + (
+            f" (check {step.setting})" if step.setting else ""
+        )
+    yield from (f"Counter {name}: {count:,}" for name, count in steps.counters.items())
+    yield from steps.problems
 
 
 def _by_module(counts: Counts, *, by_rule: bool) -> Iterator[str]:

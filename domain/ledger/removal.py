@@ -51,7 +51,6 @@ def expire_files(ledger: Ledger, org: str, import_id: str, why: Why, seen: list[
 
 
 def keeps_files(database: Database, import_id: str) -> bool:
-    """True again if an answer came, or an outside runner reported, after they had expired."""
     kept, streams = tables.attachments.c, tables.streams.c
     payloads = select(kept.version).where(
         streams.owner == import_id, kept.stream == streams.id, kept.kind == Attached.PAYLOAD.value

@@ -15,7 +15,8 @@ from domain.ledger.application import Ledger
 
 
 class Report:
-    def __init__(self, change: ChainChange, *, repeated: bool) -> None:
+    def __init__(self, ledger: Ledger, change: ChainChange, *, repeated: bool) -> None:
+        self._ledger = ledger
         self.change = change
         self.chain = change.chain
         # The command has been carried out already, so its caller adds nothing.
@@ -27,11 +28,17 @@ class Report:
             if self._speaks_of_erased(event):
                 # Any row's message may quote the person, and nothing remembers what to look for.
                 details, payload = details and Details(words=dict.fromkeys(details.words, ERASED)), None
+            elif payload and self._files_have_expired(event):
+                payload = None
         else:
             rules.require_running(self.chain.runs[event.run])
             if isinstance(event, WritesEvent) and not isinstance(event, WritesDescribed):
                 rules.require_unwritten(self.chain, event.step, event.rows)
         return self.change.append(event, details=None if details == Details() else details, payload=payload)
+
+    def _files_have_expired(self, answer: WritesAnswered) -> bool:
+        late = self.chain.runs[answer.run].settled
+        return late and self._ledger.import_(self.chain.org, self.chain.import_id).files_expired
 
     def _speaks_of_erased(self, answer: WritesAnswered) -> bool:
         erased = self.chain.files[self.chain.writes[answer.step].step.file].erased
@@ -43,7 +50,7 @@ def reporting(ledger: Ledger, chain_id: str, command: str) -> Iterator[Report]:
     """One command's events, committed together or not at all."""
     with ledger.changing(chain_id) as change:
         change.command = command
-        yield Report(change, repeated=command in change.chain.commands)
+        yield Report(ledger, change, repeated=command in change.chain.commands)
         amend(ledger, change)
 
 

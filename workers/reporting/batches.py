@@ -25,7 +25,7 @@ def record_batch(context: Context, hold: Hold, batch: Batch) -> Receipt:
     with reporting(context.ledger, hold.run.chain_id, command) as report:
         run, entries = report.chain.runs[hold.run.number], batch.entries
         if not (report.repeated or run.takes_reports):
-            entries = _late_answers(context, run, entries)
+            entries = [entry for entry in entries if isinstance(entry, AnswerEntry)]
         if lost := len(entries) < len(batch.entries):
             # Under an id of their own, so that the batch is refused again if it is repeated.
             command = report.change.command = f"{command}/answers"
@@ -43,15 +43,6 @@ def record_batch(context: Context, hold: Hold, batch: Batch) -> Receipt:
         refusal.facts["answers_recorded"] = len(entries)
         raise refusal
     return receipt
-
-
-def _late_answers(context: Context, run: Run, entries: list[AnyEntry]) -> list[AnyEntry]:
-    answers = [entry for entry in entries if isinstance(entry, AnswerEntry)]
-    if context.ledger.import_(run.queued.org, run.queued.import_id).files_expired:
-        # Nothing would ever remove a payload stored now.
-        for answer in answers:
-            answer.status = answer.response = None
-    return [*answers]
 
 
 def _record(context: Context, report: Report, run: Run, entries: list[AnyEntry], sequence: int) -> None:

@@ -282,7 +282,7 @@ def test_an_upload_that_a_crash_interrupted_is_swept_after_an_hour(
     assert (listed(ledger), noted(ledger)) == ([kept], [("import", "incomplete")])
 
 
-def test_an_answer_that_comes_after_the_files_expired_is_expired_in_turn(bench, ledger, admin):
+def test_an_answer_that_comes_after_the_files_expired_is_kept_without_its_body(bench, ledger, admin):
     run = bench.run(LEADS, PLANTED)
     chain_id, import_id = RunRef.parse(run).chain_id, import_of(ledger, run)
     answer = next(
@@ -291,9 +291,6 @@ def test_an_answer_that_comes_after_the_files_expired_is_expired_in_turn(bench, 
     expire_files(*admin, import_id)
     with reporting(ledger, chain_id, "late") as report:
         report.add(answer, payload=Response(200, b"Plantedname"))
-    assert "planted" in stored_text(ledger)
-
-    expire_files(*admin, import_id)
 
     assert "planted" not in stored_text(ledger)
     assert verifies(admin)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from domain.ledger.removal import keeps_files
 from tests.support.http import problem
 from tests.support.reporting import Reporter, answer, attempt
 
@@ -70,3 +71,15 @@ def test_a_period_needs_no_escaping(client, since):
     Reporter.bare(client)
 
     assert len(client.ok("GET", f"runs?since={since}")["runs"]) == 1
+
+
+def test_an_answer_that_comes_after_the_files_expired_leaves_no_body(api, client):
+    run = Reporter.bare(client)
+    run.send(attempt(1, values={"Email": PERSON}))
+    import_id = run.close()["import_id"]
+    client.ok("POST", f"{run.import_path}/expire-files")
+
+    run.send(answer(1, status=201, response={"Email": PERSON}))
+
+    assert run.results() == {1: "Written"}
+    assert not keeps_files(api.context.ledger.database, import_id)

@@ -251,3 +251,15 @@ def test_every_view_opens_on_a_run_with_no_file_and_no_rows(client):
         ["Row", "Result", "Shipments ID", "Error"]
     ]
     assert client.get(f"/ui{run.path}").status_code == 200
+
+
+def test_the_digest_of_a_job_with_no_rows_tells_its_steps(client):
+    run = Reporter.bare(client, test=True, steps=SHIPPING)
+    run.send(step("Orders", "failed") | {"message": "No access.", "setting": "token"}, counter("seen", 4))
+    run.close(status="failed")
+
+    digest = run.get("digest")["text"]
+
+    assert digest.startswith("Test run ")
+    assert "Orders: Failed: No access. (check token)\n  Paid only: Did not run" in digest
+    assert digest.endswith("Counter seen: 4")
