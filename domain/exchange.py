@@ -1,6 +1,7 @@
 """A write request and its raw answer, as they are kept: exact, and without credentials."""
 
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
 
@@ -29,3 +30,14 @@ class Response(Struct, frozen=True, omit_defaults=True):
     # A JSON pointer to the list that holds the answers in order; or one pointer for each write, where
     # they come in any order; or None if the whole body answers every write.
     answers_at: str | list[str] | None = None
+
+
+def follow(document: Any, pointer: str) -> Any:
+    """What a JSON pointer names."""
+    for token in pointer.split("/")[1:]:
+        document = document[key_in(document, token)]
+    return document
+
+
+def key_in(holder: Any, token: str) -> Any:
+    return int(token) if isinstance(holder, list) else token.replace("~1", "/").replace("~0", "~")
