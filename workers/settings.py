@@ -22,7 +22,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     landing_seconds: Annotated[float, Meta(ge=0, le=86_400)] | None = None
     # How long an outside runner's batches are waited for after a close that is not final.
     report_seconds: Seconds = 120
-    # How long a CRM or database that does not answer is waited for, before the run stops.
+    # How long a CRM that is away, or says to slow down, is waited for, before the run stops.
     outage_seconds: Seconds = 900
     # Private networks, hosts and folders that API callers may name, separated by commas.
     allow: str = ""
