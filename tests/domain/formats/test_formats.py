@@ -41,7 +41,7 @@ def test_a_blank_cell_is_no_value_and_no_fault(kind):
 
 
 def test_text_keeps_leading_zeros_case_and_apostrophes():
-    assert read("text", [" 00123 ", "O'Neil", "a\nb", "1E+5"]) == ["00123", "O'Neil", "a\nb", "1E+5"]
+    assert read("text", [" 00123 ", "L'Usine", "a\nb", "1E+5"]) == ["00123", "L'Usine", "a\nb", "1E+5"]
 
 
 @pytest.mark.parametrize("kind", ["text", "email", "phone", "boolean", "picklist"])

@@ -13,7 +13,7 @@ from tests.support.tables import read, refusal
 from workers.sources import delimited, read_table, table
 
 HEADERS = ["Name", "City", "Amount"]
-ROWS = [["Café Müller", "Köln; Altstadt", "1,5"], ["O'Neil", "Cork, West", "00123"], ["Acme", "a\nb", "€5"]]
+ROWS = [["Café Grün", "Köln; Altstadt", "1,5"], ["L'Usine", "Cork, West", "00123"], ["Acme", "a\nb", "€5"]]
 
 
 def saved(rows, **dialect):
@@ -37,7 +37,7 @@ def test_any_line_end_will_do(end):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("last", ["José", "€5", "™"])
+@pytest.mark.parametrize("last", ["Café", "€5", "™"])
 def test_the_only_accent_may_come_at_the_end_of_a_large_file(encoding, last):
     rows = read(("Name,City\n" + "Acme Limited,Paris\n" * 6000 + f"{last},x\n").encode(encoding)).rows
     assert rows[6002] == [last, "x"]
