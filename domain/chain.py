@@ -261,7 +261,7 @@ class Chain:
 
     def _reopen_failures(self, file: FileRows, rows: list[int], version: int) -> None:
         """Once a retry has reached a row, only what the CRM has of the row still stands."""
-        since, taken = self.in_view.pinned_at, WRITTEN | OPEN
+        since, taken = self.in_view.pinned_at, self.in_view.leaves_standing
         for writes in file.steps:
             stale = [
                 row for row in rows if writes.versions[row] < since and writes.outcomes[row] not in taken

@@ -20,6 +20,7 @@ from domain.events import (
     RunStarted,
     WaitBegan,
 )
+from domain.outcomes import OPEN, WRITTEN, Outcome
 from domain.steps import Step
 from domain.tallies import Tallies
 
@@ -152,6 +153,12 @@ class Run:
         """An outside runner's close may overtake its last batches, so those count until the run settles."""
         closed = self.outside and self.ending not in (None, Ending.ABANDONED)
         return self.running or (closed and not self.settled)
+
+    @property
+    def leaves_standing(self) -> frozenset[Outcome]:
+        """The outcomes that a retry does not look at afresh, because the CRM has those writes or may have."""
+        sends_again = self.queued.scope.again and self.queued.scope.rows
+        return WRITTEN | OPEN if sends_again else WRITTEN | OPEN | {Outcome.ALREADY_SENT}
 
     @property
     def awaits_worker(self) -> bool:

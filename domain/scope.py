@@ -5,13 +5,11 @@ from itertools import compress, count
 from domain.chain import Chain
 from domain.errors import BadInput
 from domain.events import Ending, RunKind, Scope
-from domain.outcomes import FAILURES, OPEN, UNDECIDED, WRITTEN, Aside, Outcome
+from domain.outcomes import FAILURES, OPEN, UNDECIDED, Aside, Outcome
 from domain.results import both, either, rows_with
 from domain.rows import FileRows, Writes
 from domain.run import AUTOMATIC, Run
 from domain.steps import StepKind
-
-_NOT_TAKEN = frozenset(Outcome) - WRITTEN - OPEN
 
 
 def chosen_rows(chain: Chain, kind: RunKind, scope: Scope) -> list[bytes]:
@@ -32,7 +30,8 @@ def writes_to_do(run: Run, writes: Writes, rows: bytes) -> bytes:
     undecided = rows_with(writes.outcomes, UNDECIDED)
     if run.queued.kind is RunKind.RETRY:
         earlier = bytes(map(run.pinned_at.__gt__, writes.versions))
-        undecided = either([undecided, both(earlier, rows_with(writes.outcomes, _NOT_TAKEN))], len(rows))
+        missing = rows_with(writes.outcomes, set(Outcome) - run.leaves_standing)
+        undecided = either([undecided, both(earlier, missing)], len(rows))
     return both(rows, undecided)
 
 

@@ -5,15 +5,14 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 from urllib.parse import quote
+
+from domain.setup.names import folded
 
 ERASED = "(erased)"
 # A shorter cell would be met inside other people's messages by chance.
 _TELLING_LENGTH = 3
-
-
-def folded(text: str) -> str:
-    return text.strip().casefold()
 
 
 class Person:
@@ -23,7 +22,9 @@ class Person:
         self._folded = folded(value)
         self._traces = {trace for trace in map(str.strip, traces) if len(trace) >= _TELLING_LENGTH}
         cases = (self.value, self.value.lower(), self.value.upper(), self.value.title())
-        self._spellings = {spelling.casefold() for case in cases for spelling in _spellings(case)}
+        # An accent may be part of its letter or follow it, and files have both.
+        forms = {normalize(form, case) for case in cases for form in ("NFC", "NFD")} | set(cases)
+        self._spellings = {spelling.casefold() for form in forms for spelling in _spellings(form)}
 
     def is_(self, cell: object) -> bool:
         return isinstance(cell, str) and folded(cell) == self._folded

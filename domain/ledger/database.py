@@ -1,6 +1,8 @@
 """SQLite or PostgreSQL behind one way of reading and one way of writing."""
 
+import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -14,8 +16,9 @@ from domain.ledger.clock import Clock
 
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
-_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "wal_autocheckpoint=4000")
+_SQLITE_PRAGMAS = ("synchronous=FULL", "secure_delete=ON", "wal_autocheckpoint=4000")
 _LOCK_WAIT_SECONDS = 60
+_WAL_TRIES = 100
 # SQLite reports a damaged file as a plain DatabaseError.
 _UNUSABLE = (OperationalError, InterfaceError, InternalError, DatabaseError)
 _POSTGRES_NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
@@ -130,7 +133,16 @@ class Database:
             return list(connection.execute(query, parameters))
 
 
-def _prepare_sqlite(connection: Any, _: object) -> None:
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    # Of two processes that switch a new file to WAL at once, SQLite turns one away without any wait.
+    for tries_left in reversed(range(_WAL_TRIES)):
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
+                raise
+            time.sleep(0.02)
     for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 

@@ -54,7 +54,7 @@ def read_head(database: Database, stream: str, *, lock: bool = False) -> Head | 
 
 def read_versions(database: Database, ids: Sequence[str]) -> dict[str, int]:
     found = database.rows(select(streams.c.id, streams.c.version).where(streams.c.id.in_(ids)))
-    return {stream: version for stream, version in found}
+    return {row.id: row.version for row in found}
 
 
 def create_head(database: Database, head: Head) -> None:

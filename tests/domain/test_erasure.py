@@ -114,3 +114,10 @@ def test_an_output_loses_the_persons_record_and_a_webhooks_body_goes_whole():
     )
 
     assert (output, webhook) == (f'Email,Address\r\n(erased)\r\n{OTHER},"Line 3"', ERASED)
+
+
+def test_a_value_is_recognised_however_its_accents_are_composed():
+    person, decomposed = Person("Caf\u00e9 1"), "Cafe\u0301 1"
+
+    assert person.is_(decomposed) and person.may_be_in(decomposed.encode())
+    assert person.scrub(f"No record is called {decomposed}.") == "No record is called (erased)."

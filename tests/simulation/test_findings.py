@@ -235,3 +235,17 @@ def test_two_steps_of_one_module_keep_their_sent_keys_apart(bench):
     bench.resume(bench.run(setup, people(1) + people(1)[1:], limit=1))
 
     assert sorted(surnames(bench)) == ["Surname 1", "p1@example.test"]
+
+
+def test_a_retry_does_not_send_what_its_row_had_already_sent(bench):
+    setup = """
+    connection: crm
+    modules:
+      - {module: Leads, skip_sent: Key, fields: {Last_Name: Surname}}
+      - {module: Contacts, fields: {Last_Name: Contact}}
+    """
+    rows = [["Key", "Surname", "Contact"], ["k", "First", "A"], ["k", "First", ""], ["k", "Second", "C"]]
+
+    bench.retry(bench.run(setup, rows))
+
+    assert surnames(bench) == ["First", "Second"]

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from domain.attached import Attached, TableHeading
-from domain.erasure.person import ERASED, Person, folded
+from domain.erasure.person import ERASED, Person
 from domain.errors import BadInput, Conflict, Gone, NotFound, TooLarge
 from domain.journal import Removal, Why
 from domain.ledger import removal
@@ -12,6 +12,7 @@ from domain.ledger.application import Ledger
 from domain.ledger.stored import owners_in
 from domain.ledger.streams import organisation_stream
 from domain.retention import RemovalRequested
+from domain.setup.names import folded
 from workers.context import Caller, Context
 from workers.retention.finishing import finish_removals
 from workers.retention.holdings import Holdings, Source

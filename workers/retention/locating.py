@@ -6,12 +6,13 @@ from itertools import compress
 from typing import Any, NamedTuple, Self
 
 from domain.attached import Attached, Details, Pinned, PinnedCells, Sent
-from domain.erasure.person import Person, folded
+from domain.erasure.person import Person
 from domain.erasure.setups import rows_edited_to
 from domain.events import RowsEvent, RunQueued, WritesEvent
 from domain.fields import FieldType, Schema
 from domain.imports import ChunkStored
 from domain.ledger.streams import Head
+from domain.setup.names import folded
 from domain.sheet import Chunk
 from domain.steps import StepKind
 from workers.retention.holdings import Held, Holdings, Source

@@ -149,7 +149,7 @@ def test_a_row_whose_linked_record_failed_is_failed_and_says_so(bench):
     )
 
     assert bench.results(run) == ["Failed", "Written"]
-    assert errors_of(bench, run)[0].startswith("Accounts, Employees:")
+    assert errors_of(bench, run)[0].startswith("Accounts: Employees does not accept")
     assert "its linked Accounts record failed" in errors_of(bench, run)[0]
     assert held(bench, "Contacts", "Last_Name") == [("B",)]
 

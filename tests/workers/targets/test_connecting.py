@@ -42,7 +42,7 @@ def connect(kind, settings, secrets, transport=None):
         ),
         ("salesforce", {"login_url": "http://org.test"}, CLIENT, "https://"),
         ("hubspot", {}, CLIENT, "needs a token, or"),
-        ("http", {}, {}, "missing required field `url`"),
+        ("http", {}, {}, "needs a url"),
         ("http", {"url": "https://{Host}.test/"}, {}, "only after its host"),
         ("http", {"url": "https://a.test/{Code}", "records_per_write": 2}, {}, "must be 1"),
         ("http", {"url": "https://a.test", "check_url": "https://b.test"}, {}, "url's host"),
