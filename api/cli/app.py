@@ -1,5 +1,7 @@
 """The commands, put together."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -31,6 +33,9 @@ MODULES = [
 
 
 def main() -> None:
+    # Imports and rows make many objects and few cycles, and none is worth looking for on the way out.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -132,9 +132,8 @@ class Invocation:
 
 
 def spare_the_collector() -> None:
-    """For a long command, once its imports are done. Rows make many objects and few cycles."""
+    """For a long command, once its imports are done: what they made lives for good."""
     gc.freeze()
-    gc.set_threshold(100_000, 20, 100)
 
 
 def _declined() -> Refusal:
