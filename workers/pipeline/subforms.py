@@ -9,7 +9,7 @@ from domain import remarks
 from domain.exchange import Operation
 from domain.faults import Fault
 from domain.fields import Value, Values
-from domain.outcomes import OPEN, WRITTEN, Outcome
+from domain.outcomes import FAILURES, OPEN, UNDECIDED, WRITTEN, Outcome
 from workers.mapping.plan import PARENT, StepPlan
 from workers.pipeline.blocks import Block, writes_of
 from workers.pipeline.contents import read_contents
@@ -101,6 +101,9 @@ class SubformFlow:
             parent = (write.glances or {}).get(PARENT)
             if write.held_back:
                 self._decide([write], Outcome.HELD_BACK, story("Held back by the `when` rule."))
+            elif parent and parent.key in self._work.unmade(parent.known, parent.by, OPEN | UNDECIDED):
+                waits = Fault(remarks.BLOCKED, "Waits for its parent, whose write has no outcome yet.")
+                self._decide([write] if self._final else [], Outcome.BLOCKED, waits)
             elif parent is None or len(parent.found) != 1:
                 self._decide([write], *self._why_no_parent(write, parent.value if parent else None))
             else:
@@ -119,7 +122,7 @@ class SubformFlow:
         missed = remarks.lookup_missed(lookup.by, lookup.module.name, lookup.by, str(value), glance.found)
         if glance.found:
             return Outcome.NOT_REPLACED, missed
-        if glance.key in self._work.unmade(glance.known, lookup.by):
+        if glance.key in self._work.unmade(glance.known, lookup.by, FAILURES):
             return Outcome.NOT_REPLACED, Fault(remarks.PARENT_NOT_MADE, "Its parent could not be made.")
         return Outcome.NO_PARENT, missed
 

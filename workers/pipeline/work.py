@@ -5,7 +5,7 @@ from functools import cache
 
 from domain.chain import Chain
 from domain.columns import pick
-from domain.outcomes import FAILURES, OPEN, UNDECIDED
+from domain.outcomes import OPEN, Outcome
 from domain.results import either, rows_with
 from domain.scope import writes_to_do
 from domain.sheet import Chunk
@@ -64,16 +64,16 @@ class Work:
             outside = set(sifted.out_of_range)
             yield sifted, chunk.take([place for place, row in enumerate(chunk.rows) if row in outside])
 
-    def _unmade(self, known: Known, by: str) -> set[Key | None]:
-        """The values of this field in the records that the import was to make in this module, and has not."""
+    def _unmade(self, known: Known, by: str, outcomes: frozenset[Outcome]) -> set[Key | None]:
+        """The values of this field in the import's records of this module that have these outcomes."""
         session = self._session
         keys: set[Key | None] = set()
         for table, file in zip(session.tables, session.plan.files, strict=True):
             for plan in file.steps:
                 if plan.step.kind is StepKind.RECORD and plan.module.name == known.module.name:
                     with session.ledger.reading(session.chain_id) as chain:
-                        unmade = rows_with(chain.writes[plan.step.key].outcomes, FAILURES | OPEN | UNDECIDED)
+                        unmade = rows_with(chain.writes[plan.step.key].outcomes, outcomes)
                     for chunk in table.chunks_marked(unmade):
                         records = plan.map(file.sift(chunk.marked(unmade)).kept).records
                         keys.update(known.key((by,), record) for record in records)
-        return keys
+        return keys - {None}

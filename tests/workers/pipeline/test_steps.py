@@ -1,6 +1,9 @@
 """Lookups, fills, notes, subforms, and the rules that set rows aside."""
 
+from dataclasses import replace
+
 import pytest
+from msgspec import structs
 
 from tests.support.imports import LEADS, people
 from tests.support.results import errors_of
@@ -149,6 +152,18 @@ def test_a_subform_whose_answer_was_lost_is_not_doubled(bench):
     run = with_items(bench, ["A", "One", "1"], ["A", "Two", "2"])
 
     assert (bench.results(run, 1), items(bench)) == (["Replaced"] * 2, [("A", "One"), ("A", "Two")])
+
+
+def test_a_subform_waits_for_a_parent_that_has_no_answer(bench):
+    bench.crm.add_automation("Deals", {"Deal_Name": "Rewritten"}, always=True)
+    bench.crm.stage("lose_answer")
+    brief = structs.replace(bench.context.settings, write_timeout_seconds=0.4)
+    bench.context = replace(bench.context, settings=brief)
+
+    run = with_items(bench, ["A", "One", "1"])
+
+    assert (bench.results(run)[0], bench.results(run, 1)) == ("No answer", ["Not reached"])
+    assert "Waits for its parent" in errors_of(bench, run, 1)[0]
 
 
 def test_rows_set_aside_say_why_even_when_the_run_stops_before_them(bench):
