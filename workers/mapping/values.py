@@ -48,7 +48,9 @@ class FieldReading:
             formula = compile_formula(rule.formula, self.table, place, title, field=self.field.name)
             if formula is None:
                 return None
-            return self._typed(rule, partial(self._computed, formula), self._column_behind(rule.formula))
+            computed, column = partial(self._computed, formula), self._column_behind(rule.formula)
+            # Only text needs a format, and finding one would work the formula out for the whole file.
+            return self._typed(rule, computed, column, scan=rule.alters_text or _may_give_text(rule.formula))
         value = self.constant(
             alteration(rule, self.field, self.table.hints().separator)(rule.value or ""),
             self.place.at("value"),
@@ -87,7 +89,9 @@ class FieldReading:
             message = f"{self.field.name} takes a record's id, and its column seems to hold names."
             self.place.warn("LOOKUP_GIVEN_NAMES", message, "Add `lookup: {by: FIELD}`, or use a `link`.")
 
-    def _typed(self, rule: ValueRule, source: Cells, column: int | None = None) -> ReadColumn | None:
+    def _typed(
+        self, rule: ValueRule, source: Cells, column: int | None, *, scan: bool = True
+    ) -> ReadColumn | None:
         table, cells = self.table, self._altered(rule, source, column)
         constants = [(result, self.place.at("map", text)) for text, result in (rule.map or {}).items()]
         if isinstance(rule.otherwise, Fallback):
@@ -96,7 +100,7 @@ class FieldReading:
         own = table.decide(
             self.field,
             self.field.name if column is None else table.headers.name_for(column),
-            lambda: (_only(str, cells(chunk)) for chunk in table.scan()),
+            lambda: (_only(str, cells(chunk)) for chunk in (table.scan() if scan else ())),
             table.hints(column),
             self.place,
             typed=column in table.stored.layout.typed_columns,
@@ -140,6 +144,12 @@ class FieldReading:
             case list() if all(isinstance(item, str) for item in result):
                 return (self.table.hints().separator or ";").join(filter(None, result))
         return formula.fault("it must give text, a number, a date, true or false, or a list of text")
+
+
+def _may_give_text(formula: str) -> bool:
+    translation = translate(formula)
+    makes_text = any(sign in translation.source for sign in ('"', "'", "string"))
+    return makes_text or any(each.reading != "number" for each in translation.inputs)
 
 
 def _refuse_constant(fault: Fault, place: Place) -> None:
