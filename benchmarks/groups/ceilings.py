@@ -50,7 +50,7 @@ HUBSPOT = Crm("HubSpot", 100, 100, "contacts", ("email", "lastname", "firstname"
 
 def measure(lab: Lab) -> Iterator[Line]:
     cases = lab.each(
-        (_create, ZOHO, 130_000),
+        (_create, ZOHO, 200_000),
         (_match, ZOHO, 65_000),
         (_linked, ZOHO, 60_000),
         (_create, SALESFORCE, 260_000),
