@@ -43,7 +43,9 @@ class Breaks:
 
     def inspect(self, whole: Chunk) -> None:
         chunk = Chunk(whole.rows, whole.columns[: len(self._headers)])
-        for place in _holding(chunk.columns[self._longest], [self._headers[self._longest]]):
+        # A header's word may well be in every cell of its own column, but hardly every header's.
+        headed = all(name in _joined(cells) for name, cells in zip(self._headers, chunk.columns, strict=True))
+        for place in _holding(chunk.columns[self._longest], [self._headers[self._longest]] if headed else []):
             if list(map(_plain, chunk.cells(place))) == self._headers:
                 self.repeated_headers.append(chunk.rows[place])
         # A label is the first thing in its row.
@@ -76,8 +78,12 @@ def _plain(cell: str) -> str:
     return cell.lstrip("\ufeff").strip().strip('"').casefold()
 
 
+def _joined(cells: list[str]) -> str:
+    return "\n".join(cells).casefold()
+
+
 def _holding(cells: list[str], texts: Iterable[str]) -> set[int]:
-    joined = "\n".join(cells).casefold()
+    joined = _joined(cells)
     return {
         at for text in texts if text in joined for at, cell in enumerate(cells) if text in cell.casefold()
     }
