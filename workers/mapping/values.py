@@ -48,9 +48,9 @@ class FieldReading:
             formula = compile_formula(rule.formula, self.table, place, title, field=self.field.name)
             if formula is None:
                 return None
-            computed, column = partial(self._computed, formula), self._column_behind(rule.formula)
+            computed, behind = partial(self._computed, formula), self._column_behind(rule.formula)
             # Only text needs a format, and finding one would work the formula out for the whole file.
-            return self._typed(rule, computed, column, scan=rule.alters_text or _may_give_text(rule.formula))
+            return self._typed(rule, computed, behind, scan=rule.alters_text or _may_give_text(rule.formula))
         value = self.constant(
             alteration(rule, self.field, self.table.hints().separator)(rule.value or ""),
             self.place.at("value"),
