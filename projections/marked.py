@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from domain.attached import Attached, Details
 from domain.envelope import Entry
@@ -41,8 +44,21 @@ class Scope(NamedTuple):
         return cls(org, f"{org}/sent/{connection}/{module}")
 
 
-# By scope and step: each text, with its row and its event's version.
-Marked: TypeAlias = dict[tuple[Scope, str], list[tuple[str, int, int]]]
+class Seen(Struct):
+    """Texts, each beside its row and its event's version."""
+
+    texts: list[str] = []
+    rows: list[int] = []
+    versions: list[int] = []
+
+    def add(self, texts: Sequence[str], rows: Sequence[int], version: int) -> None:
+        self.texts += filter(None, texts)
+        self.rows += compress(rows, texts)
+        self.versions += [version] * (len(self.rows) - len(self.versions))
+
+
+# By scope and step.
+Marked: TypeAlias = dict[tuple[Scope, str], Seen]
 
 
 def searchable(value: str) -> str:
@@ -62,13 +78,12 @@ def marked_since(ledger: Ledger, chain_id: str, after: int) -> tuple[Marked, int
         entry.version for entry in batch if isinstance(entry.event, WritesEvent) and entry.body.details
     ]
     details = ledger.attachments.read(owner, chain_id, Attached.DETAILS, described, Details)
-    marked: Marked = defaultdict(list)
+    marked: Marked = defaultdict(Seen)
     for entry in batch:
         if isinstance(event := entry.event, WritesEvent):
             version = entry.version
             for scope, texts in _texts(runs[event.run], event, details.get(version, Details())):
-                seen = zip(texts, event.rows, strict=False)
-                marked[scope, event.step] += [(text, row, version) for text, row in seen if text]
+                marked[scope, event.step].add(texts, event.rows, version)
     return marked, batch[-1].version if batch else after
 
 

@@ -1,8 +1,8 @@
 """The record index: which chain, step and row had a given record id, match value or contents.
 
 A mark is an 8-byte keyed hash, so the index holds no value. Marks are packed by bucket, so a million of them
-take a few thousand table rows. They are made a batch at a time after their events, off the import's path:
-an append only notes that the chain's marks are behind, and every search catches up first.
+take a few thousand table rows. They are made a batch at a time after their events, off the import's path, and
+every search catches up first: with the chains that have a hold, and those noted as behind since they settled.
 """
 
 import hashlib
@@ -10,6 +10,8 @@ import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
@@ -20,13 +22,18 @@ from domain.ledger.appending import Appending, ChainChange
 from domain.ledger.application import Ledger
 from domain.ledger.stored import erased_since
 from domain.ledger.streams import Head, StreamKind, read_head
-from domain.ledger.tables import holds, marks, marks_checkpoints
-from projections.marked import Scope, marked_since
+from domain.ledger.tables import holds, marks, marks_checkpoints, streams
+from projections.marked import Scope, Seen, marked_since
 
 _ENTRY = struct.Struct(">8sII")
 # More marks than this are spread over 256 shared buckets. Fewer get a bucket each, so that a search reads
 # next to nothing of an organisation's many small runs.
 _FEW = 1024
+_HELD_AND_BEHIND = select(holds.c.chain_id).where(
+    marks_checkpoints.c.chain_id == holds.c.chain_id,
+    streams.c.id == holds.c.chain_id,
+    streams.c.version > marks_checkpoints.c.version,
+)
 _NOW_BEHIND = (
     update(marks_checkpoints)
     .where(marks_checkpoints.c.chain_id == bindparam("chain"), ~marks_checkpoints.c.behind)
@@ -50,7 +57,7 @@ class MarksCheckpoint:
         head, first = appended.head, appended.entries[0]
         if first.version == 1 and isinstance(first.event, RunQueued):
             _begin(ledger, head)
-        elif isinstance(appended, ChainChange):
+        elif isinstance(appended, ChainChange) and appended.chain.newest.settled:
             ledger.database.change(_NOW_BEHIND, {"chain": head.id})
 
     def rebuild(self, ledger: Ledger, chain_id: str) -> None:
@@ -78,10 +85,11 @@ def has_any(ledger: Ledger, scope: Scope) -> bool:
 
 
 def catch_up(ledger: Ledger, org: str | None = None, *, settled_only: bool = False) -> None:
-    behind = select(marks_checkpoints.c.chain_id).where(marks_checkpoints.c.behind)
-    if settled_only:
-        behind = behind.where(marks_checkpoints.c.chain_id.not_in(select(holds.c.chain_id)))
-    for (chain_id,) in ledger.database.rows(behind.where(marks_checkpoints.c.org == org) if org else behind):
+    noted, held = select(marks_checkpoints.c.chain_id).where(marks_checkpoints.c.behind), _HELD_AND_BEHIND
+    if org:
+        noted, held = noted.where(marks_checkpoints.c.org == org), held.where(holds.c.org == org)
+    behind = noted.except_(select(holds.c.chain_id)) if settled_only else noted.union(held)
+    for (chain_id,) in ledger.database.rows(behind):
         # A chain that is removed meanwhile needs no marks.
         with suppress(NotFound, Gone):
             head = ledger.head(chain_id)
@@ -143,18 +151,14 @@ def _mark_a_batch(ledger: Ledger, chain_id: str) -> int:
     return reached
 
 
-def _packed(ledger: Ledger, scope: Scope, seen: list[tuple[str, int, int]]) -> Iterator[dict[str, Any]]:
-    # This loop is most of the cost of a rebuild, so for a large batch it calls nothing written in Python.
-    fresh, pack, shared = _hasher(ledger, scope).copy, _ENTRY.pack, len(seen) > _FEW
-    groups: dict[int, list[bytes]] = defaultdict(list)
-    for text, row, version in seen:
-        hasher = fresh()
-        hasher.update(text.encode())
-        entry = pack(hasher.digest(), row, version)
-        groups[entry[0] if shared else _own_bucket(entry)].append(entry)
-    buckets = {_shared_bucket(held[0]) if shared else key: b"".join(held) for key, held in groups.items()}
+def _packed(ledger: Ledger, scope: Scope, seen: Seen) -> Iterator[dict[str, Any]]:
+    entries = list(map(_ENTRY.pack, _marks_of(ledger, scope, seen.texts), seen.rows, seen.versions))
+    shared = len(entries) > _FEW
+    bucket_of, alike = (_shared_bucket, itemgetter(0)) if shared else (_own_bucket, _own_bucket)
     number = _number_of(ledger, scope)
-    return ({"scope": number, "bucket": bucket, "entries": held} for bucket, held in buckets.items())
+    for _, group in groupby(sorted(entries, key=alike), alike):
+        held = b"".join(group)
+        yield {"scope": number, "bucket": bucket_of(held), "entries": held}
 
 
 def _buckets_for(sought: Collection[bytes]) -> Iterator[ColumnElement[bool]]:
@@ -178,15 +182,12 @@ def _own_bucket(mark: bytes) -> int:
 
 
 def _marks_of(ledger: Ledger, scope: Scope, texts: Iterable[str]) -> Iterator[bytes]:
-    keyed = _hasher(ledger, scope)
+    # This loop is most of the cost of the index, so it calls nothing written in Python.
+    fresh = hashlib.blake2b(key=ledger.keyring.derived(f"marks/{scope.name}"), digest_size=8).copy
     for text in texts:
-        mark = keyed.copy()
+        mark = fresh()
         mark.update(text.encode())
         yield mark.digest()
-
-
-def _hasher(ledger: Ledger, scope: Scope) -> hashlib.blake2b:
-    return hashlib.blake2b(key=ledger.keyring.derived(f"marks/{scope.name}"), digest_size=8)
 
 
 def _number_of(ledger: Ledger, scope: Scope) -> int:

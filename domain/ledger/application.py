@@ -144,7 +144,7 @@ class Ledger(Application[str]):
         if not appending.entries:
             return
         head = appending.head
-        self.save(*appending.entries)
+        self.events.put(appending.entries)
         self.attachments.store(head.owner, head.id, appending.attached)
         move_head(self.database, head)
         for index in self.indexes:

@@ -15,13 +15,14 @@ from domain.errors import Conflict
 from domain.ledger.compression import compress, decompress
 from domain.ledger.database import Database
 from domain.ledger.keyring import Keyring
+from domain.ledger.statement import Parameters, Statement
 from domain.ledger.tables import attachments
 
 T = TypeVar("T")
 
 SALT_BYTES = 16
 _AT_A_TIME = 32
-_INSERT = insert(attachments)
+_INSERT = Statement(insert(attachments))
 _CHOSEN = select(attachments.c.version, attachments.c.sealed).where(
     attachments.c.stream == bindparam("stream"),
     attachments.c.kind == bindparam("kind"),
@@ -62,7 +63,7 @@ class Attachments:
         self._keyring = keyring
 
     def store(self, owner: str, stream: str, items: Iterable[tuple[Attached, int, Packed]]) -> None:
-        rows = [
+        rows: list[Parameters] = [
             {
                 "stream": stream,
                 "kind": kind.value,
@@ -72,7 +73,7 @@ class Attachments:
             for kind, version, packed in items
         ]
         if rows:
-            self._database.change(_INSERT, rows)
+            self._database.run(_INSERT, rows)
 
     def packed(
         self, owner: str, stream: str, kind: Attached, versions: Iterable[int]

@@ -3,16 +3,29 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, Executable, Row, Table, create_engine, event, make_url, text
+from sqlalchemy import (
+    Connection,
+    Double,
+    Executable,
+    Row,
+    Table,
+    create_engine,
+    event,
+    literal_column,
+    make_url,
+    select,
+    text,
+)
 from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, InternalError, OperationalError
 
 from domain.errors import Unavailable
 from domain.ledger.clock import Clock
+from domain.ledger.statement import Parameters, Statement
 
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
@@ -21,7 +34,8 @@ _LOCK_WAIT_SECONDS = 60
 _WAL_TRIES = 100
 # SQLite reports a damaged file as a plain DatabaseError.
 _UNUSABLE = (OperationalError, InterfaceError, InternalError, DatabaseError)
-_POSTGRES_NOW = text("SELECT extract(epoch FROM clock_timestamp())::float8")
+_POSTGRES_NOW = Statement(select(literal_column("extract(epoch FROM clock_timestamp())::float8", Double)))
+_COMMIT = Statement(text("COMMIT"))
 
 
 @dataclass
@@ -86,7 +100,7 @@ class Database:
             self._current.transaction = Transaction(connection, afterwards)
             try:
                 yield self._current.transaction
-                connection.exec_driver_sql("COMMIT")
+                _COMMIT.run(connection, [{}])
             except BaseException:
                 _roll_back(connection)
                 raise
@@ -103,6 +117,12 @@ class Database:
             # The pool may have handed over a connection from before a restart. It has dropped them all now.
             return self._read(query, parameters)
 
+    def select(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
+        """Like `rows`. Outside a transaction SQLAlchemy runs it, so as to notice a dead connection."""
+        if transaction := self.transaction:
+            return statement.run(transaction.connection, [parameters])
+        return self.rows(statement.clause, dict(parameters))
+
     def row(self, query: Executable, parameters: dict[str, Any] | None = None) -> AnyRow | None:
         return next(iter(self.rows(query, parameters)), None)
 
@@ -110,6 +130,14 @@ class Database:
         """Run one statement that writes, and give the number of rows it touched."""
         with self.writing() as transaction:
             return transaction.connection.execute(statement, parameters).rowcount
+
+    def run(self, statement: Statement, each: Sequence[Parameters]) -> None:
+        """Like `change`, once for each set of parameters."""
+        if transaction := self.transaction:
+            statement.run(transaction.connection, each)
+            return
+        with self.writing() as transaction:
+            statement.run(transaction.connection, each)
 
     def insert(self, table: Table) -> Any:
         """An INSERT with `on_conflict_do_nothing` and `on_conflict_do_update`, which both engines have."""
@@ -123,7 +151,9 @@ class Database:
 
     def now(self) -> float:
         """The database's clock, which every process that shares it agrees on."""
-        return self.clock.now() if self.embedded else float(self.rows(_POSTGRES_NOW)[0][0])
+        if self.embedded:
+            return self.clock.now()
+        return float(self.select(_POSTGRES_NOW, {})[0][0])
 
     def close(self) -> None:
         self.engine.dispose()

@@ -8,10 +8,11 @@ from eventsourcing.persistence import AggregateRecorder, IntegrityError, StoredE
 from sqlalchemy import bindparam, exc, insert, select
 
 from domain.ledger.database import Database
+from domain.ledger.statement import Parameters, Statement
 from domain.ledger.tables import events
 
 _NO_BOUND = 2**31 - 1
-_INSERT = insert(events)
+_INSERT = Statement(insert(events))
 _STREAM = select(events.c.version, events.c.topic, events.c.state).where(
     events.c.stream == bindparam("stream")
 )
@@ -30,7 +31,7 @@ class Recorder(AggregateRecorder):
         self._database = database
 
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
-        rows = [
+        rows: list[Parameters] = [
             {
                 "stream": str(e.originator_id),
                 "version": e.originator_version,
@@ -41,7 +42,7 @@ class Recorder(AggregateRecorder):
         ]
         try:
             if rows:
-                self._database.change(_INSERT, rows)
+                self._database.run(_INSERT, rows)
         except exc.IntegrityError as error:
             raise IntegrityError(str(error.orig)) from error
 

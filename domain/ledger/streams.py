@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, select, update
 
 from domain.envelope import NO_HASH
 from domain.ledger.database import Database
+from domain.ledger.statement import Statement
 from domain.ledger.tables import streams
 
 
@@ -30,9 +31,11 @@ class Head(NamedTuple):
     hash: bytes = NO_HASH
 
 
-_HEAD = select(streams).where(streams.c.id == bindparam("stream"))
-_LOCKED_HEAD = _HEAD.with_for_update()
-_MOVE = update(streams).where(streams.c.id == bindparam("stream"))
+_THIS = streams.c.id == bindparam("stream")
+_HEAD = Statement(select(streams).where(_THIS))
+_LOCKED_HEAD = Statement(select(streams).where(_THIS).with_for_update())
+_MOVING = ("version", "position", "microseconds", "hash")
+_MOVE = Statement(update(streams).where(_THIS).values({name: bindparam(name) for name in _MOVING}))
 
 
 def new_id(prefix: str) -> str:
@@ -48,8 +51,8 @@ def journal_stream(org: str) -> Head:
 
 
 def read_head(database: Database, stream: str, *, lock: bool = False) -> Head | None:
-    row = database.row(_LOCKED_HEAD if lock else _HEAD, {"stream": stream})
-    return Head(*row) if row else None
+    rows = database.select(_LOCKED_HEAD if lock else _HEAD, {"stream": stream})
+    return Head(*rows[0]) if rows else None
 
 
 def read_versions(database: Database, ids: Sequence[str]) -> dict[str, int]:
@@ -62,8 +65,7 @@ def create_head(database: Database, head: Head) -> None:
 
 
 def move_head(database: Database, head: Head) -> None:
-    moved = {"version": head.version, "position": head.position, "microseconds": head.microseconds}
-    database.change(_MOVE, {"stream": head.id, "hash": head.hash, **moved})
+    database.run(_MOVE, [{"stream": head.id} | {name: getattr(head, name) for name in _MOVING}])
 
 
 def chains_of(database: Database, import_id: str) -> list[str]:

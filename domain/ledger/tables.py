@@ -225,7 +225,7 @@ marks = Table(
     Index("ix_marks_chain_version", "chain_id", "version"),
 )
 
-# How far into each chain the marks go, and whether they may be behind it.
+# How far into each chain the marks go, and whether they may be behind it once it has no hold.
 marks_checkpoints = Table(
     "marks_checkpoints",
     metadata,
