@@ -26,6 +26,9 @@ class Batches:
         if writes:
             self._queues[writes[0].lane, writes[0].operation] += writes
 
+    def add_one(self, write: Write) -> None:
+        self._queues[write.lane, write.operation].append(write)
+
     def add_formed(self, *batches: list[Write]) -> None:
         self._formed.extendleft(reversed(batches))
 

@@ -49,7 +49,8 @@ def read_block(sifted: Sifted, lanes: list[Lane], work: Work, *, dry: bool) -> B
         turns[lane.key] = writes
         if not work.is_all_to_do(lane.key, chunk.rows):
             turns[lane.key], writes = _only_those_to_do(work, lane, writes)
-        _want_searches(block, lane, [write for write in writes if not write.held_back], dry)
+        if lane.probe or lane.searches or dry:
+            _want_searches(block, lane, [write for write in writes if not write.held_back], dry)
         lane.undecided += len(writes)
         block.writes.append(writes)
     return block
@@ -71,7 +72,7 @@ def writes_of(lane: Lane, chunk: Chunk, contents: Contents, row_faults: dict[int
         for write, value in zip(writes, values, strict=True):
             if value is not None and not write.held_back:
                 write.glances = write.glances or {}
-                write.glances[name] = Glance(known, by, value, known.key((by,), {by: value}))
+                write.glances[name] = Glance(known, by, value, known.key_of((by,))({by: value}))
     return writes
 
 
@@ -100,6 +101,8 @@ def _want_searches(block: Block, lane: Lane, writes: list[Write], dry: bool) -> 
     own_values = [write.values for write in writes]
     if lane.probe:
         block.want(lane.known, lane.probe, own_values)
+        for write, key in zip(writes, map(lane.known.key_of(lane.probe), own_values), strict=True):
+            write.match_key = key
     # The CRM itself checks unique values in a real run.
     for name in lane.unique if dry else ():
         block.want(lane.known, (name,), own_values)

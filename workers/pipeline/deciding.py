@@ -80,8 +80,7 @@ class Decider:
         plan = write.lane.plan
         values = as_new(plan, _writable(write))
         if plan.stamp:
-            values[plan.stamp] = f"{self._stamp}-{write.lane.number}-{write.row}"
-        _require(write, values, new=True)
+            values = values | {plan.stamp: f"{self._stamp}-{write.lane.number}-{write.row}"}
         _send(write, Operation.CREATE, values)
 
     def _update(self, write: Write) -> None:
@@ -99,12 +98,14 @@ class Decider:
                 raise Decided(Outcome.NOTHING_TO_WRITE if plan.parent else Outcome.UNCHANGED)
             if plan.leave_unchanged and plan.module.holds(record, values):
                 raise Decided(Outcome.UNCHANGED)
-            if known.last_written.get(write.record_id) == write.contents:
+            if (
+                write.record_id in known.last_written
+                and known.last_written[write.record_id] == write.contents
+            ):
                 same = write.remark or story(
                     "An earlier row has just written these same values to this record."
                 )
                 raise Decided(Outcome.WOULD_UPDATE if self._dry else Outcome.UPDATED, same)
-        _require(write, values, new=False)
         _send(write, Operation.UPDATE, values)
 
 
@@ -113,6 +114,8 @@ _LEFT_ALONE = (Outcome.SKIPPED, Outcome.HELD_BACK, Outcome.ALREADY_SENT, Outcome
 
 def as_new(plan: StepPlan, values: Values) -> Values:
     """What a new record is given."""
+    if not plan.defaults and all(values.values()):
+        return values
     return plan.defaults | {name: value for name, value in values.items() if value is not None}
 
 
@@ -138,7 +141,9 @@ def _match(write: Write, match: Match) -> bool:
     """Whether the row updates a record, which is then its `record_id`."""
     if write.fault and write.fault.field in match.by:
         raise Decided(Outcome.FAILED, write.fault)
-    found = _matching(write, match)
+    found = write.lane.known.find(write.match_key)
+    if len(write.lane.probe) < len(match.by):
+        found = _with_same_links(write, match, found)
     if len(found) > 1:
         raise Decided(Outcome.FAILED, remarks.several_matches(match.by, in_order(found)))
     if not found:
@@ -157,13 +162,11 @@ def _match(write: Write, match: Match) -> bool:
     return True
 
 
-def _matching(write: Write, match: Match) -> Sequence[str]:
-    known, probe = write.lane.known, write.lane.probe
-    found = known.find(probe, write.match_key)
-    if len(probe) == len(match.by):
-        return found
-    key = known.key(match.by, write.values)
-    return [record_id for record_id in found if key and known.key(match.by, known.records[record_id]) == key]
+def _with_same_links(write: Write, match: Match, found: Sequence[str]) -> Sequence[str]:
+    known = write.lane.known
+    key_of = known.key_of(match.by)
+    key = key_of(write.values)
+    return [record_id for record_id in found if key and key_of(known.records[record_id]) == key]
 
 
 def in_order(record_ids: Sequence[str]) -> list[str]:
@@ -177,22 +180,16 @@ def _writable(write: Write) -> Values:
     return {n: v for n, v in write.values.items() if n not in only_matched} if only_matched else write.values
 
 
-def _require(write: Write, values: Values, *, new: bool) -> None:
-    for field in write.lane.layout_required:
-        if (new or field.name in values) and values.get(field.name) is None:
-            write.fault = write.fault or required_empty(field)
-
-
 def _send(write: Write, operation: Operation, values: Values) -> None:
+    for field in write.lane.layout_required:
+        if (operation is Operation.CREATE or field.name in values) and values.get(field.name) is None:
+            write.fault = write.fault or required_empty(field)
     # A faulty cell matters only now: a row that a rule leaves alone is not failed for it.
     if write.fault:
         raise Decided(Outcome.FAILED, write.fault)
     write.operation, write.sending = operation, values
-    refused, write.after_refusal = write.after_refusal, None
-    if refused and (refused.lane, refused.record_id, refused.sending) == (
-        write.lane,
-        write.record_id,
-        values,
-    ):
-        write.refused = True
-        raise Decided(Outcome.FAILED, refused.fault)
+    if refused := write.after_refusal:
+        write.after_refusal = None
+        if (refused.lane, refused.record_id, refused.sending) == (write.lane, write.record_id, values):
+            write.refused = True
+            raise Decided(Outcome.FAILED, refused.fault)

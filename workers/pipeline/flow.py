@@ -128,45 +128,31 @@ class Flow:
         )
 
     def _admit(self, write: Write) -> None:
-        glances = write.glances.values() if write.glances else ()
-        for glance in glances:
+        after = write.upstream
+        for glance in write.glances.values() if write.glances else ():
             watched = glance.known in self._written
-            self._order.admit(glance, [glance.sought] if watched else ())
+            self._order.admit(glance, [glance.key] if watched else ())
             if watched and not self._dry:
                 self._readers.add(glance, write)
-        self._order.admit(write, self._touched_by(write), (*write.upstream, *glances))
-
-    def _touched_by(self, write: Write) -> list[Hashable]:
-        lane, known = write.lane, write.lane.known
-        keys: list[Hashable] = ["every row"] if self._one_by_one else []
-        if write.held_back or lane.adds_notes:
-            return keys
-        record_ids = [write.upstream[0].record_id if lane.plan.parent else write.record_id]
-        if lane.probe:
-            write.match_key = known.key(lane.probe, write.values)
-            record_ids += known.find(lane.probe, write.match_key)
-        if write.sent_key:
-            keys.append((lane.key, write.sent_key))
-        keys += known.touched_by(write.values, filter(None, record_ids))
-        if lane.plan.defaults:
-            keys += known.touched_by(as_new(lane.plan, write.values), ())
-        return keys
+            after += (glance,)
+        touched = [] if write.held_back or write.lane.adds_notes else _touched_by(write)
+        self._order.admit(write, [*touched, "every row"] if self._one_by_one else touched, after)
 
     def _take_turns(self) -> None:
         ready, session = self._order.ready, self._session
         while ready:
             turn = ready.popleft()
-            if isinstance(turn, Glance):
-                turn.found = in_order(turn.known.find((turn.by,), turn.key))
-                turn.outcome = Outcome.MATCHED
-                self._order.finish(turn)
-            elif isinstance(turn, Gate):
-                self._let_through(turn)
-            elif isinstance(turn, Write) and session.failed_at and turn.row > session.failed_at:
-                session.stop = session.stop or Stop(Reason.FIRST_FAILURE, f"Row {session.failed_at} failed.")
-            elif isinstance(turn, Write):
+            if type(turn) is Write and not (session.failed_at and turn.row > session.failed_at):
                 turn.lane.undecided -= 1
                 self._take(turn)
+            elif type(turn) is Glance:
+                turn.found = in_order(turn.known.find(turn.key))
+                turn.outcome = Outcome.MATCHED
+                self._order.finish(turn)
+            elif type(turn) is Gate:
+                self._let_through(turn)
+            else:
+                session.stop = session.stop or Stop(Reason.FIRST_FAILURE, f"Row {session.failed_at} failed.")
 
     def _take(self, write: Write) -> None:
         if write.in_doubt:
@@ -175,11 +161,12 @@ class Flow:
             self._finish(write)
             return
         try:
-            self._require_unblocked(write)
-            self._decider.decide(write)
-            if self._prints_in_doubt and write.operation is not Operation.UPDATE:
-                write.blocker = self._prints_in_doubt.get(write.print, 0)
-                self._require_unblocked(write)
+            if not write.blocker:
+                self._decider.decide(write)
+                if self._prints_in_doubt and write.operation is not Operation.UPDATE:
+                    write.blocker = self._prints_in_doubt.get(write.print, 0)
+            if write.blocker:
+                raise Decided(Outcome.BLOCKED, _why_blocked(write))
         except Decided as decided:
             write.outcome, write.fault = decided.outcome, decided.fault
         else:
@@ -192,10 +179,10 @@ class Flow:
     def _send(self, write: Write) -> None:
         if self._work.echoes and write.operation is Operation.UPDATE:
             self._session.pace.pause_until(self._work.echo_ends(write.lane.plan, write.record_id))
-        if self._readers and not write.lane.adds_notes and (ahead := self._readers.ahead_of(write)):
+        if self._readers.waiting and not write.lane.adds_notes and (ahead := self._readers.ahead_of(write)):
             self._order.admit(Gate(write=write), (), ahead)
         else:
-            self._batches.add([write])
+            self._batches.add_one(write)
 
     def _let_through(self, gate: Gate) -> None:
         write = gate.write
@@ -204,7 +191,7 @@ class Flow:
             write.outcome, write.fault = Outcome.BLOCKED, _why_blocked(write)
             self._finish_unsent(write)
         else:
-            self._batches.add([write])
+            self._batches.add_one(write)
 
     def _finish_unsent(self, write: Write) -> None:
         if self._session.rehearsal:
@@ -212,11 +199,6 @@ class Flow:
         if write.outcome is not Outcome.BLOCKED or (self._final and not self._dispatch.in_doubt):
             self._session.scribe.decided(write)
         self._finish(write)
-
-    @staticmethod
-    def _require_unblocked(write: Write) -> None:
-        if write.blocker:
-            raise Decided(Outcome.BLOCKED, _why_blocked(write))
 
     def _finish(self, write: Write) -> None:
         lane, outcome = write.lane, write.outcome
@@ -232,9 +214,23 @@ class Flow:
             self._session.failed_at = self._session.failed_at or write.row
         if write.refused and isinstance(write.next, Write):
             write.next.after_refusal = write
-        if self._readers and not write.blocker:
+        if write.glances and not write.blocker:
             self._readers.remove(write)
         self._order.finish(write)
+
+
+def _touched_by(write: Write) -> list[Hashable]:
+    lane = write.lane
+    known, plan = lane.known, lane.plan
+    record_ids = known.find(write.match_key)
+    if own := write.upstream[0].record_id if plan.parent else write.record_id:
+        record_ids = [own, *record_ids]
+    keys = known.touched_by(write.values, record_ids)
+    if write.sent_key:
+        keys.append((lane.key, write.sent_key))
+    if plan.defaults:
+        keys += known.touched_by(as_new(plan, write.values), ())
+    return keys
 
 
 def _why_blocked(write: Write) -> Fault | None:

@@ -4,15 +4,19 @@ With this, matching is done ahead and in bulk, and still gives what searching ro
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
 from itertools import islice
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from domain.fields import Field, FieldType, Module, Value, Values
 from workers.targets.base import Record
 
 # The fields by which records are found together: a match rule's, a lookup's or a unique field.
 Probe: TypeAlias = tuple[str, ...]
-Key: TypeAlias = tuple[object, ...]
+# One search: the module and probe, then the value or values sought.
+Key: TypeAlias = tuple[str, object]
+# Gives None when a value is blank, since a blank matches nothing.
+KeyOf: TypeAlias = Callable[[Values], Key | None]
 
 
 class Known:
@@ -22,8 +26,12 @@ class Known:
         # What this run last wrote to each record.
         self.last_written: dict[str, object] = {}
         self.select: list[str] = []
-        self._ids: dict[Probe, dict[Key, list[str]]] = {}
-        self._fields = {name: _searched_form(field) for name, field in module.fields.items()}
+        self.key_of = cache(self._key_of)
+        self.watched: dict[Probe, KeyOf] = {}
+        self._has_pairs = False
+        # The records that each search finds, and the searches that find each record.
+        self._ids: dict[Key, list[str]] = {}
+        self._keys: dict[str, list[Key]] = {}
         # By field: the values searched for already, not yet sent, and not yet answered.
         self._asked: dict[str, set[object]] = {}
         self._unsent: dict[str, dict[object, Value]] = {}
@@ -33,58 +41,41 @@ class Known:
     def size(self) -> int:
         return max(len(self.records), sum(map(len, self._asked.values())))
 
-    @property
-    def watched(self) -> bool:
-        return bool(self._ids)
-
     def watch(self, probe: Probe) -> None:
-        self._ids.setdefault(probe, {})
+        self.watched[probe] = self.key_of(probe)
+        self._has_pairs |= len(probe) > 1
         self.read_also(probe)
 
     def read_also(self, names: Iterable[str]) -> None:
         self.select += [name for name in dict.fromkeys(names) if name not in self.select and name != "id"]
 
-    def key(self, probe: Probe, values: Values) -> Key | None:
-        """None when a value is blank, since a blank matches nothing."""
-        if len(probe) == 1:
-            value = self._fields[probe[0]](values.get(probe[0]))
-            return None if value is None else (value,)
-        key = tuple([self._fields[name](values.get(name)) for name in probe])
-        return None if None in key else key
-
-    def find(self, probe: Probe, key: Key | None) -> Sequence[str]:
-        return self._ids[probe].get(key, ()) if key else ()
+    def find(self, key: Key | None) -> Sequence[str]:
+        return self._ids.get(key, ()) if key else ()
 
     def touched_by(self, values: Values, record_ids: Iterable[str]) -> list[Hashable]:
         """What writing these values, to a new record or to one of these, may change the search for."""
-        module, states = self.module.name, [values]
-        touched: list[Hashable] = []
+        touched: list[Any] = self._keys_of(values)
         for record_id in record_ids:
-            touched.append((module, record_id))
-            if before := self.records.get(record_id):
-                states += (before, before | values)
-        for probe in self._ids:
-            for state in states:
-                if key := self.key(probe, state):
-                    touched.append((module, probe, key))
+            touched.append((self.module.name, record_id))
+            if before := self._keys.get(record_id):
+                touched += before
+            if self._has_pairs and record_id in self.records:
+                touched += self._keys_of(self.records[record_id] | values)
         return touched
 
-    def changed_by(self, values: Values, record_id: str) -> list[Hashable]:
+    def changed_by(self, values: Values, record_id: str) -> list[Key]:
         """The searches that will gain or lose a record when these values are written."""
-        before = self.records.get(record_id, {})
-        moves = ((probe, self.key(probe, before), self.key(probe, before | values)) for probe in self._ids)
-        return [
-            (self.module.name, probe, key) for probe, *keys in moves if keys[0] != keys[1] for key in keys
-        ]
+        before = self._keys.get(record_id, [])
+        after = self._keys_of(self.records.get(record_id, {}) | values)
+        return [key for key in (*before, *after) if key not in before or key not in after]
 
-    def want(self, probe: Probe, sought: Iterable[Values]) -> tuple[str, set[object]]:
+    def want(self, probe: Probe, sought: Sequence[Values]) -> tuple[str, set[object]]:
         """Ask for the records that these could match. Gives what to hand to `has_answered`."""
         name = self.most_selective(probe)
-        searched = self._fields[name]
-        wanted = {searched(value): value for values in sought if (value := values.get(name)) is not None}
+        wanted = dict(zip(map(self.key_of((name,)), sought), sought, strict=True))
         wanted.pop(None, None)
         asked = self._asked.setdefault(name, set())
-        new = {key: value for key, value in wanted.items() if key not in asked}
+        new: dict[object, Value] = {key: values[name] for key, values in wanted.items() if key not in asked}
         asked.update(new)
         self._unsent.setdefault(name, {}).update(new)
         self._unanswered.setdefault(name, set()).update(new)
@@ -101,39 +92,72 @@ class Known:
 
     def learn(self, name: str, keys: Iterable[object], found: Iterable[Record]) -> None:
         for record in found:
+            values = record.values
+            values["id"] = record.id
             # What is known already is newer: this search may have been sent before one of our writes.
-            self._store(record.id, record.values | {"id": record.id} | self.records.get(record.id, {}))
+            if before := self.records.get(record.id):
+                values |= before
+            if values != before:
+                self._store(record.id, values)
         self._unanswered[name].difference_update(keys)
 
     def wrote(self, record_id: str, values: Values, contents: object) -> None:
-        after = dict(self.records.get(record_id) or {"id": record_id})
+        self.last_written[record_id] = contents
+        before = self.records.get(record_id)
+        after: Values = before.copy() if before else {"id": record_id}
         for name in self.select:
             if name in values:
                 after[name] = values[name]
-        self._store(record_id, after)
-        self.last_written[record_id] = contents
+        if after != before:
+            self._store(record_id, after)
 
     def forget(self) -> None:
-        self.records, self.last_written, self._asked = {}, {}, {}
-        self._ids = {probe: {} for probe in self._ids}
+        self.records, self.last_written, self._asked, self._ids, self._keys = {}, {}, {}, {}, {}
 
     def _store(self, record_id: str, values: Values) -> None:
-        if (before := self.records.get(record_id)) == values:
-            return
-        for probe, ids in self._ids.items():
-            if before and (old_key := self.key(probe, before)):
-                ids[old_key].remove(record_id)
-            if key := self.key(probe, values):
-                ids.setdefault(key, []).append(record_id)
-        self.records[record_id] = values
+        ids, keys = self._ids, self._keys_of(values)
+        for key in self._keys.get(record_id, ()):
+            ids[key].remove(record_id)
+        for key in keys:
+            if key in ids:
+                ids[key].append(record_id)
+            else:
+                ids[key] = [record_id]
+        self.records[record_id], self._keys[record_id] = values, keys
+
+    def _keys_of(self, values: Values) -> list[Key]:
+        keys = []
+        for key_of in self.watched.values():
+            if key := key_of(values):
+                keys.append(key)
+        return keys
+
+    def _key_of(self, probe: Probe) -> KeyOf:
+        search = repr((self.module.name, probe))
+        if len(probe) == 1:
+            return _key_of_field(search, self.module.fields[probe[0]])
+        parts = [self.key_of((name,)) for name in probe]
+
+        def key_of(values: Values) -> Key | None:
+            keys = tuple([part(values) for part in parts])
+            return None if None in keys else (search, keys)
+
+        return key_of
 
     def most_selective(self, probe: Probe) -> str:
         fields = [self.module.fields[name] for name in probe]
         return max(fields, key=lambda f: (f.name == "id", f.unique, f.type is FieldType.EMAIL)).name
 
 
-def _searched_form(field: Field) -> Callable[[Value], object]:
-    """`Field.searched`, with a short cut for the common case, since it runs several times a row."""
-    if field.case_sensitive or field.type not in (FieldType.TEXT, FieldType.EMAIL, FieldType.PHONE):
-        return field.searched
-    return lambda value: value.strip().lower() if value and type(value) is str else field.searched(value)
+def _key_of_field(search: str, field: Field) -> KeyOf:
+    name, searched = field.name, field.searched
+    is_text = not field.case_sensitive and field.type in (FieldType.TEXT, FieldType.EMAIL, FieldType.PHONE)
+
+    def key_of(values: Values) -> Key | None:
+        value = values.get(name)
+        # A short cut for the common case, since this runs several times a row.
+        if is_text and value and type(value) is str:
+            return search, value.strip().lower()
+        return None if (sought := searched(value)) is None else (search, sought)
+
+    return key_of

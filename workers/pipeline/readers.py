@@ -20,21 +20,19 @@ class Gate(Turn, eq=False):
 
 class Readers:
     def __init__(self) -> None:
-        self._by_key: dict[Hashable, dict[Write, None]] = defaultdict(dict)
-
-    def __bool__(self) -> bool:
-        return bool(self._by_key)
+        # By the search that they made.
+        self.waiting: dict[Hashable, dict[Write, None]] = defaultdict(dict)
 
     def add(self, glance: Glance, write: Write) -> None:
         """Call in file order."""
-        self._by_key[glance.sought][write] = None
+        self.waiting[glance.key][write] = None
 
     def remove(self, write: Write) -> None:
         for glance in (write.glances or {}).values():
-            if readers := self._by_key.get(glance.sought):
+            if readers := self.waiting.get(glance.key):
                 readers.pop(write, None)
                 if not readers:
-                    del self._by_key[glance.sought]
+                    del self.waiting[glance.key]
 
     def ahead_of(self, write: Write) -> list[Write]:
         """The earlier writes whose lookups would find something else once this one is made."""
@@ -42,5 +40,5 @@ class Readers:
         return [
             reader
             for key in write.lane.known.changed_by(write.sending, write.record_id)
-            for reader in takewhile(lambda r: (r.row, r.lane.number) < place, self._by_key.get(key, ()))
+            for reader in takewhile(lambda r: (r.row, r.lane.number) < place, self.waiting.get(key, ()))
         ]

@@ -55,7 +55,7 @@ def _refusals(write: Write) -> Iterator[Fault]:
         yield from _flaws(plan.module, write.sending, new=write.operation is Operation.CREATE)
         for name in write.sending:
             if (field := plan.module.field(name)).unique and name != plan.stamp:
-                holders = known.find((name,), known.key((name,), write.sending))
+                holders = known.find(known.key_of((name,))(write.sending))
                 yield from (value_taken(field, holder) for holder in holders if holder != write.record_id)
 
 

@@ -97,7 +97,7 @@ class SubformFlow:
         recorded = self._work.writes[self._lane.key].outcomes
         for write in self._rows:
             for glance in (write.glances or {}).values():
-                glance.found = in_order(glance.known.find((glance.by,), glance.key))
+                glance.found = in_order(glance.known.find(glance.key))
             parent = (write.glances or {}).get(PARENT)
             if write.held_back:
                 self._decide([write], Outcome.HELD_BACK, story("Held back by the `when` rule."))

@@ -75,5 +75,5 @@ class Work:
                         unmade = rows_with(chain.writes[plan.step.key].outcomes, outcomes)
                     for chunk in table.chunks_marked(unmade):
                         records = plan.map(file.sift(chunk.marked(unmade)).kept).records
-                        keys.update(known.key((by,), record) for record in records)
+                        keys.update(map(known.key_of((by,)), records))
         return keys - {None}

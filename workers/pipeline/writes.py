@@ -1,6 +1,5 @@
 """A step's lane, and the writes and lookups that travel along it."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -47,7 +46,8 @@ class Lane:
 
     @cached_property
     def layout_required(self) -> list[Field]:
-        return [field for field in self.plan.module.fields.values() if field.layout_required]
+        fields = () if self.adds_notes else self.plan.module.fields.values()
+        return [field for field in fields if field.layout_required]
 
     @cached_property
     def only_matched(self) -> set[str]:
@@ -82,11 +82,6 @@ class Glance(Turn, eq=False):
     key: Key | None
     found: list[str] = []
 
-    @property
-    def sought(self) -> Hashable:
-        """As `Known` names the searches that a write touches."""
-        return self.known.module.name, (self.by,), self.key
-
 
 class Write(Turn, eq=False):
     row: int
@@ -118,5 +113,6 @@ class Write(Turn, eq=False):
     parts: list[tuple[int, Values]] | None = None
 
     @property
-    def contents(self) -> tuple[object, ...]:
-        return self.print, *map(self.values.get, self.lane.pointing)
+    def contents(self) -> object:
+        pointing = self.lane.pointing
+        return (self.print, *map(self.values.get, pointing)) if pointing else self.print
