@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.support.tables import read
 
@@ -78,3 +80,52 @@ def test_subtotals_add_up_across_chunks():
 def test_the_header_of_a_second_file_joined_on_is_no_record(header):
     layout, _ = read(f"{TABLE}{header}\nName;Metz;Amount")
     assert layout.repeated_headers == [5]
+
+
+@pytest.mark.parametrize(
+    ("middle", "totals"),
+    [
+        (";;1.023,50", [5]),
+        (";;1023,5\nDelta;Metz;4\n;;4\n;;1027,5", [5, 7, 8]),
+        ("Subtotal;;1023,5\nTotal Energies;Paris;4\nDelta;Metz;5\nEta;Metz;6\n;;15", [5, 9]),
+        (";;1024", []),
+        (";Metz;1023,5", []),
+        ("Delta;;1023,5", []),
+        (";;1023,5\nDelta;Metz;4\n;;9", []),
+    ],
+)
+def test_rows_with_no_label_are_subtotals_only_if_all_of_them_add_up(middle, totals):
+    assert read(f"{TABLE}{middle}\nOmega;Metz;1\nZeta;Lille;7").layout.totals_rows == totals
+
+
+@pytest.mark.parametrize(
+    ("rows", "totals"),
+    [
+        ("Acme,1\nBeta,2\n,3", []),
+        ("Acme,500\n,500\nBeta,700\n,700", []),
+        ("1,\n2,\n3,\n6,", []),
+        ("Acme,100\nBeta,250\n,350", [4]),
+        ("Acme,1\nBeta,2\n,3\nGamma,2\nDelta,2\n,4", [4, 7]),
+        ("Acme,9\nBeta,-2\nGamma,1\n,8", [5]),
+    ],
+)
+def test_a_sum_that_may_be_chance_stays_a_record(rows, totals):
+    assert read(f"Name,Amount\n{rows}\nOmega,1\nZeta,7").layout.totals_rows == totals
+
+
+@pytest.mark.parametrize("size", [499, 500, 700])
+def test_subtotals_with_no_label_add_up_across_chunks(size):
+    group = "Acme,2\n" * size + f",{2 * size}\n"
+    assert read(f"Name,Amount\n{group}{group}Omega,1").layout.totals_rows == [size + 2, 2 * size + 3]
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    st.lists(st.lists(st.integers(1, 5000), min_size=3, max_size=6), min_size=1, max_size=5), st.booleans()
+)
+def test_exactly_the_rows_that_sum_their_groups_are_left_out(groups, adds_up):
+    lines = ["Name,Amount"]
+    for amounts in groups:
+        lines += [*(f"Acme,{amount}" for amount in amounts), f",{sum(amounts) - (not adds_up)}"]
+    nameless = [row for row, line in enumerate(lines, 1) if line.startswith(",")]
+    assert read("\n".join([*lines, "Omega,1"])).layout.totals_rows == (nameless if adds_up else [])
