@@ -15,6 +15,7 @@ COLUMN_LIMIT = 1_000
 CELL_LIMIT = 131_072
 # Bytes in a file, and in a workbook once it is unpacked.
 SIZE_LIMIT = 2 * 1024**3
+UNSAVED_REMEDY = "Open the workbook in a spreadsheet, recalculate it and save it, or export plain values."
 
 
 class Chunk(Struct, frozen=True):
@@ -55,6 +56,8 @@ class Layout(Struct, frozen=True, omit_defaults=True):
     results_from: int | None = None
     # Rows whose cells have been erased. No run reads them.
     erased_rows: list[int] = []
+    # By column, the first cell, such as "B2", whose formula has no saved value. No setup may read the column.
+    unsaved_formulas: dict[int, str] = {}
 
 
 class ReadOptions(Struct, frozen=True, omit_defaults=True):
@@ -64,3 +67,16 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True):
     delimiter: str | None = None
     header_row: int | None = None
     sheet: str | None = None
+
+
+def cell_name(column: int, row: int) -> str:
+    """As a spreadsheet names it. `column` counts from 0."""
+    letters = ""
+    while column >= 0:
+        letters = chr(ord("A") + column % 26) + letters
+        column = column // 26 - 1
+    return f"{letters}{row}"
+
+
+def unsaved_formula(file_name: str, cell: str) -> str:
+    return f"Cell {cell} of {file_name} has a formula, but the workbook holds no value for it."

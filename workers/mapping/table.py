@@ -13,7 +13,7 @@ from domain.formats import FormatHints, Reader, decide_format
 from domain.setup.findings import Place
 from domain.setup.headers import Headers
 from domain.setup.model import FileSetup, Format
-from domain.sheet import Chunk, Layout
+from domain.sheet import UNSAVED_REMEDY, Chunk, Layout, unsaved_formula
 
 # A value for each row of a chunk, None where it is blank or has a fault, and the faults by place.
 Column: TypeAlias = tuple[list[Value], dict[int, Fault]]
@@ -28,10 +28,24 @@ class StoredTable:
     chunks: Callable[[], Iterator[Chunk]]
 
 
+class _ReadableHeaders(Headers):
+    """Refuses a column of unsaved formulas however it is reached, as by an alias or in a later setup."""
+
+    def __init__(self, stored: StoredTable) -> None:
+        super().__init__(stored.layout.headers)
+        self._stored = stored
+
+    def only(self, name: str, candidates: list[int], place: Place) -> int | None:
+        column = super().only(name, candidates, place)
+        if column is not None and (cell := self._stored.layout.unsaved_formulas.get(column)):
+            place.error("FORMULA_NOT_SAVED", unsaved_formula(self._stored.name, cell), UNSAVED_REMEDY)
+        return column
+
+
 class Table:
     def __init__(self, stored: StoredTable, setup: FileSetup, time_zone: str | None, place: Place) -> None:
         self.stored = stored
-        self.headers = Headers(stored.layout.headers)
+        self.headers = _ReadableHeaders(stored)
         self.excluded = frozenset((*setup.exclude, *stored.layout.erased_rows))
         self.totals = frozenset(() if setup.keep_totals else stored.layout.totals_rows)
         self.repeated_headers = frozenset(stored.layout.repeated_headers)

@@ -1,10 +1,11 @@
 """What a text file and a worksheet have in common, and the refusals that both can meet."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from domain.errors import BadInput, TooLarge
 from domain.sheet import CELL_LIMIT, COLUMN_LIMIT, ROW_LIMIT, Chunk, Layout
+from workers.sources.unsaved import Unsaved
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,9 @@ class Grid:
     layout: Layout
     # Reads the rows under the header, as wide as the header, from the top each time it is called.
     chunks: Callable[[], Iterator[Chunk]]
+    unsaved: Unsaved = field(default_factory=dict)
+    # How many of a worksheet's columns lie before the first of the layout.
+    left: int = 0
 
 
 def empty_file(name: str) -> BadInput:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from domain.errors import BadInput
+from workers.sources.fences import is_fence
 
 # How far down a header is looked for, unless the setup names its row.
 HEAD_ROWS = 100
@@ -37,7 +38,9 @@ def find_header(rows: Sequence[list[str]], known: Collection[str], named_row: in
     lines = [
         _Line(row, cells, filled)
         for row, cells in enumerate(rows, 1)
-        if named_row in (None, row) and (filled := [i for i, cell in enumerate(cells) if cell.strip()])
+        if named_row in (None, row)
+        and not is_fence(cells)
+        and (filled := [i for i, cell in enumerate(cells) if cell.strip()])
     ]
     if not lines:
         return None

@@ -1,8 +1,8 @@
 """One table from any kind of file."""
 
+import dataclasses
 import io
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import BinaryIO
@@ -13,9 +13,11 @@ from domain.errors import BadInput
 from domain.inert import undo_inert
 from domain.own_columns import read_back
 from domain.results import Result
-from domain.sheet import SIZE_LIMIT, Chunk, Layout, ReadOptions
+from domain.setup.names import folded
+from domain.sheet import SIZE_LIMIT, UNSAVED_REMEDY, Chunk, Layout, ReadOptions, cell_name, unsaved_formula
 from workers.sources.breaks import Breaks
 from workers.sources.delimited import DelimitedFile
+from workers.sources.fences import unfenced
 from workers.sources.grid import Grid, too_large
 from workers.sources.totals import TAIL_ROWS, Row, find_totals
 
@@ -23,9 +25,9 @@ from workers.sources.totals import TAIL_ROWS, Row, find_totals
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Table:
-    # Its `totals_rows`, `repeated_headers` and `typed_columns` are complete once `chunks` is exhausted.
+    # What it says of the rows under the header is complete once `chunks` is exhausted.
     layout: Layout
     chunks: Iterator[Chunk]
 
@@ -36,11 +38,13 @@ def read_table(data: BinaryIO, name: str, options: ReadOptions, known_headers: C
     `known_headers` are the columns that the setup reads. BadInput may also come from `chunks`, at the row
     that is wrong. `data` must stay open until they are read.
     """
-    grid = _open_grid(data, name, options, known_headers)
+    whole = _open_grid(data, name, options, known_headers)
+    grid = dataclasses.replace(whole, chunks=lambda: unfenced(whole.chunks(), name))
     places = _columns_in_use(grid)
     chunks = _tidy_chunks(grid, places)
     first = next(chunks, None)
     if first is None:
+        _refuse_unsaved(name, _first_unsaved(grid, places, ()).values())
         message = (
             f"{name} has column names in row {grid.layout.header_row}, but no rows under them to import."
         )
@@ -55,9 +59,11 @@ def read_table(data: BinaryIO, name: str, options: ReadOptions, known_headers: C
         typed_columns=[],
         totals_rows=[],
         repeated_headers=[],
+        unsaved_formulas={},
         results_from=results_from,
     )
-    return Table(layout, _completing(layout, chain([first], chunks), grid, places))
+    completing = _completing(layout, chain([first], chunks), grid, places)
+    return Table(layout, _checking_formulas(layout, completing, name, known_headers))
 
 
 def sheet_names(data: BinaryIO, name: str) -> list[str]:
@@ -147,3 +153,28 @@ def _completing(layout: Layout, chunks: Iterator[Chunk], grid: Grid, places: lis
     layout.totals_rows.extend(sorted({*find_totals(tail[-TAIL_ROWS:], again), *breaks.subtotals(again)}))
     layout.repeated_headers.extend(sorted(breaks.repeated_headers))
     layout.typed_columns.extend(i for i, place in enumerate(places) if place in grid.layout.typed_columns)
+    layout.unsaved_formulas.update(_first_unsaved(grid, places, set(layout.totals_rows)))
+
+
+def _first_unsaved(grid: Grid, places: list[int], totals: Collection[int]) -> dict[int, str]:
+    cells = {}
+    for at, place in enumerate(places):
+        rows = grid.unsaved.get(grid.left + place, ())
+        if records := [row for row in rows if row > grid.layout.header_row and row not in totals]:
+            cells[at] = cell_name(grid.left + place, min(records))
+    return cells
+
+
+def _checking_formulas(
+    layout: Layout, chunks: Iterator[Chunk], name: str, known: Collection[str]
+) -> Iterator[Chunk]:
+    """Only the last chunk settles which rows are totals, whose formulas nobody reads."""
+    yield from chunks
+    read = set(map(folded, known))
+    unsaved = layout.unsaved_formulas
+    _refuse_unsaved(name, (cell for place, cell in unsaved.items() if folded(layout.headers[place]) in read))
+
+
+def _refuse_unsaved(name: str, cells: Iterable[str]) -> None:
+    if cell := next(iter(cells), None):
+        raise BadInput("FORMULA_NOT_SAVED", f"{unsaved_formula(name, cell)} {UNSAVED_REMEDY}", cell=cell)

@@ -44,6 +44,7 @@ class Workbook:
         self._name = name
         with self._reading():
             self._package = Package(data, name)
+            self._package.check_spans()
             data.seek(0)
             self._book = CalamineWorkbook.from_filelike(data)
         self._sheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -57,8 +58,9 @@ class Workbook:
         with self._reading():
             masks = self._package.masks(sheet.name)
             from_1904 = self._package.dates_from_1904()
+            unsaved = self._package.unsaved_formulas(sheet.name)
         layout = Layout(header.cells, header.row, sheet=sheet.name, dates_from_1904=from_1904)
-        return Grid(layout, partial(self._chunks, sheet, layout, masks))
+        return Grid(layout, partial(self._chunks, sheet, layout, masks), unsaved, _left(sheet))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -128,7 +130,7 @@ class Workbook:
         return sheet, header
 
     def _chunks(self, sheet: CalamineSheet, layout: Layout, masks: Masks) -> Iterator[Chunk]:
-        left = sheet.start[1] if sheet.start else 0
+        left = _left(sheet)
         columns = [SheetColumn(self._name, masks.get(left + place, {})) for place in range(sheet.width)]
         rows = islice(_rows(sheet), layout.header_row, None)
         for first in count(layout.header_row + 1, CHUNK_ROWS):
@@ -145,6 +147,10 @@ class Workbook:
 
 def _top(sheet: CalamineSheet) -> int:
     return sheet.start[0] if sheet.start else 0
+
+
+def _left(sheet: CalamineSheet) -> int:
+    return sheet.start[1] if sheet.start else 0
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:

@@ -1,5 +1,4 @@
 import io
-import zipfile
 from datetime import date, datetime, time
 
 import pytest
@@ -8,6 +7,7 @@ import xlwt
 
 from domain.errors import TooLarge
 from tests.support.tables import read, refusal
+from tests.workers.sources.ods import ods, ods_gap, ods_row, ods_text
 from workers.sources import package, sheet_names
 
 LEADS = [["Name", "City"], ["Acme", "Paris"]]
@@ -129,15 +129,8 @@ def test_an_ods_workbook_is_read():
         '"date" office:date-value="2026-03-14"',
         '"float" office:value="12"',
     ]
-    rows = "".join(
-        f"<table:table-row><table:table-cell office:value-type={c}/></table:table-row>" for c in cells
-    )
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w") as book:
-        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        book.writestr("META-INF/manifest.xml", "<manifest/>")
-        book.writestr("content.xml", f'<table:table table:name="Data">{rows}</table:table>')
-    assert read(data.getvalue()).rows == {2: ["2026-03-14"], 3: ["12"]}
+    rows = "".join(ods_row(f"<table:table-cell office:value-type={cell}/>") for cell in cells)
+    assert read(ods(rows)).rows == {2: ["2026-03-14"], 3: ["12"]}
 
 
 def test_a_stray_cell_is_refused_before_it_costs_gigabytes_but_a_stray_format_is_not():
@@ -151,3 +144,39 @@ def test_a_stray_cell_is_refused_before_it_costs_gigabytes_but_a_stray_format_is
 
     assert "reaches to CL1000000" in refusal(with_far_cell("x")).message
     assert read(with_far_cell(None)).rows == {2: ["Acme"]}
+
+
+def test_a_stray_cell_in_an_ods_is_refused_but_the_empty_rest_of_a_sheet_is_not():
+    table = ods_row(ods_text("Name") + ods_gap(16_000)) + ods_row(ods_text("Acme") + ods_gap(16_000))
+    empty = ods_row(ods_gap(16_001), times=119_997)
+    stray = empty + ods_row(ods_gap(89) + ods_text("x"))
+    assert '"Sheet 2", that reaches to CL120000' in refusal(ods(table, table + stray)).message
+    assert read(ods(table + empty)).rows == {2: ["Acme"]}
+
+
+def xls_with_far_cell(value, row=65_535, sheets=1):
+    book, data = xlwt.Workbook(), io.BytesIO()
+    for number in range(sheets):
+        sheet = book.add_sheet(f"Sheet {number}")
+        sheet.write(0, 0, "Name")
+        sheet.write(1, 0, "Acme")
+        sheet.write(row, 255, value, xlwt.easyxf("font: bold on"))
+    book.save(data)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize("value", ["x", 5, 0.123456789, True, xlwt.Formula("1+1")])
+def test_a_stray_cell_in_an_xls_is_refused(value):
+    assert "reaches to IV65536" in refusal(xls_with_far_cell(value)).message
+
+
+def test_a_stray_format_in_an_xls_is_not_refused():
+    assert read(xls_with_far_cell(None)).rows == {2: ["Acme"]}
+
+
+def test_sheets_that_are_loaded_together_share_the_limit():
+    assert "reaches to IV15000" in refusal(xls_with_far_cell("x", row=14_999, sheets=3)).message
+
+
+def test_an_xls_that_holds_a_zip_archive_is_still_guarded():
+    assert "reaches to IV65536" in refusal(xls_with_far_cell("x") + ods()).message
