@@ -4,13 +4,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperArgument, TyperOption
 
 if TYPE_CHECKING:
     from projections.lens import Lens
 
+# The metavars below say all there is to say. Typer would add Python's types, such as <bool> and <list[Path]>,
+# and brackets of its own, and it takes no setting or subclass for either.
+for _kind, _method, _shown in (
+    (TyperOption, "display_type_rich", lambda self, ctx: self.metavar),
+    (TyperArgument, "display_type_rich", lambda self, ctx: None),
+    (TyperArgument, "_usage_display_name", lambda self: self.metavar),
+):
+    setattr(_kind, _method, _shown)
+
 
 def flag(help: str, *names: str, **traits: Any) -> Any:
-    return typer.Option(*names, metavar="", help=help, **traits)
+    return typer.Option(*names, help=help, **traits)
 
 
 def option(metavar: str, help: str, *names: str, **traits: Any) -> Any:
