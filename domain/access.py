@@ -1,9 +1,12 @@
 """Who may do what: roles, and payload access as a separate grant."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 
-from domain.errors import Forbidden, Refusal
+from domain import paraphrases
+from domain.errors import BadInput, Forbidden, Refusal
 
 
 class Right(StrEnum):
@@ -61,3 +64,14 @@ class Grant:
         if not self.payloads:
             message = "This needs payload access, which this token lacks. An administrator can grant it."
             raise Forbidden("PAYLOADS_HIDDEN", message)
+
+    @contextmanager
+    def checking_kept_files(self) -> Iterator[None]:
+        """A setup can stop fitting files that the caller did not bring, and findings quote cells."""
+        try:
+            yield
+        except BadInput as refusal:
+            if self.payloads or not isinstance(findings := refusal.facts.get("findings"), list):
+                raise
+            plain = list(map(paraphrases.of_finding, findings))
+            raise BadInput(refusal.code, "\n".join(map(str, plain)), findings=plain) from None

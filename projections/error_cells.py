@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from itertools import compress
 
-from msgspec import Struct
-
 from domain import remarks
 from domain.events import RunKind
 from domain.outcomes import OPEN, WRITTEN, Outcome
@@ -25,18 +23,12 @@ _TO_FINISH = {
 _NOT_BEGUN = "The CRM's API credits ran out before anything of this row was written. Retry the failed rows."
 
 
-class Words(Struct, frozen=True):
-    """An event's details, without decoding the rest of them."""
-
-    words: dict[int, str] = {}
-
-
 class Explainer:
     """Reads the words behind remarks. It keeps only the last lot, which the next rows often share."""
 
     def __init__(self, kept: Kept) -> None:
         self._kept = kept
-        self._last: dict[str, dict[int, Words]] = {}
+        self._last: dict[str, dict[int, dict[int, str]]] = {}
 
     def errors(self, picked: Picked) -> list[str]:
         cells = [""] * len(picked.rows)
@@ -55,16 +47,16 @@ class Explainer:
         said = self.words(step.step.key, {step.versions[place] for place in places})
         for place in places:
             code, field = picked.causes[step.causes[place]]
-            details = said.get(step.versions[place]) if code else None
-            words = details.words.get(picked.rows[place]) if details else None
+            by_row = said.get(step.versions[place]) if code else None
+            words = by_row.get(picked.rows[place]) if by_row else self._kept.in_place_of_words(code, field)
             yield place, field, words or (remarks.NO_ANSWER_YET if step.outcomes[place] in OPEN else code)
         for place, others in step.duplicates.items():
             yield place, "", f"Exists twice: a write that landed late also made {remarks.named(others)}."
 
-    def words(self, reader: str, versions: Iterable[int]) -> dict[int, Words]:
+    def words(self, reader: str, versions: Iterable[int]) -> dict[int, dict[int, str]]:
         last, wanted = self._last.get(reader, {}), set(versions)
         found = {version: last[version] for version in wanted & last.keys()}
-        self._last[reader] = found = found | self._kept.details(wanted - found.keys(), Words)
+        self._last[reader] = found = found | self._kept.words(wanted - found.keys())
         return found
 
 

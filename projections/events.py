@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from domain.attached import Message
 from domain.envelope import Entry
 from domain.events import (
     CancelRequested,
@@ -28,7 +27,6 @@ from domain.outcomes import Outcome
 from domain.reported import StepReported
 from domain.run import RunRef
 from projections.documents import instant, require_within
-from projections.error_cells import Words
 from projections.kept import Kept
 from projections.lens import Lens, viewing
 
@@ -105,23 +103,20 @@ def unpack(
     kept: Kept, taken: Sequence[tuple[Entry, Iterable[int]]], files: dict[str, int]
 ) -> list[RunEventView]:
     """The events at some places of each stored one. `files` gives each step's file."""
-    described = [entry for entry, _ in taken if entry.body.details]
-    said = kept.details(
-        (e.version for e in described if isinstance(e.event, OutcomesEvent | RowsSifted)), Words
-    )
-    ends = kept.details((e.version for e in described if isinstance(e.event, RunEnded)), Message)
+    said = kept.words_of(e for e, _ in taken if isinstance(e.event, OutcomesEvent | RowsSifted))
+    ends = kept.messages(e.version for e, _ in taken if e.body.details and isinstance(e.event, RunEnded))
     views: list[RunEventView] = []
     for entry, places in taken:
         if isinstance(event := entry.event, RowsEvent):
             file = event.file if isinstance(event, RowsSifted | RowsFinished) else None
             file = files.get(event.step) if isinstance(event, WritesEvent) else file
-            views += _row_views(entry, event, places, file, said.get(entry.version, Words()))
+            views += _row_views(entry, event, places, file, said.get(entry.version, {}))
         elif isinstance(event, RunEvent):
             views.append(milestone_view(entry, event, ends.get(entry.version)))
     return views
 
 
-def milestone_view(entry: Entry, event: RunEvent, message: Message | None) -> RunEventView:
+def milestone_view(entry: Entry, event: RunEvent, message: str | None) -> RunEventView:
     run_id = RunRef(entry.originator_id, event.run).id
     view = RunEventView(entry.body.position, instant(entry.at), event.topic.rpartition(".")[0], run_id)
     match event:
@@ -134,15 +129,14 @@ def milestone_view(entry: Entry, event: RunEvent, message: Message | None) -> Ru
         case CancelRequested() | WaitStopped():
             return replace(view, actor=event.actor)
         case RunEnded():
-            text = message.text if message else None
-            return replace(view, outcome=event.ending.value, code=event.reason, message=text)
+            return replace(view, outcome=event.ending.value, code=event.reason, message=message)
         case RunAmended():
             return replace(view, revision=event.revision)
     return view
 
 
 def _row_views(
-    entry: Entry, event: RowsEvent, places: Iterable[int], file: int | None, said: Words
+    entry: Entry, event: RowsEvent, places: Iterable[int], file: int | None, words: dict[int, str]
 ) -> Iterator[RunEventView]:
     at, kind, run_id = instant(entry.at), event.topic.split(".")[1], RunRef(entry.originator_id, event.run).id
     writes = event if isinstance(event, WritesEvent) else None
@@ -168,7 +162,7 @@ def _row_views(
             record_id=(writes.record_ids[place] or None) if writes and writes.record_ids else None,
             code=code,
             field=field,
-            message=said.words.get(row),
+            message=words.get(row),
             witness=answer.witness.value if answer else None,
             actor=answer.actor if answer else None,
             candidates=answer.candidates.get(row) if answer else None,

@@ -61,30 +61,33 @@ class Failures:
     hidden: str | None
 
 
-def failures(ledger: Ledger, org: str, run_id: str, lens: Lens) -> Failures:
-    return _failures(ledger, org, run_id, lens)[0]
+def failures(ledger: Ledger, org: str, run_id: str, lens: Lens, *, with_fixes: bool = True) -> Failures:
+    return _failures(ledger, org, run_id, lens, with_fixes)[0]
 
 
 def offered_fix(ledger: Ledger, org: str, run_id: str, fix_id: str) -> Fix:
     """The fix behind an id, ready for `apply_fix`."""
-    if fix := _failures(ledger, org, run_id, Lens(payloads=True))[1].get(fix_id):
+    if fix := _failures(ledger, org, run_id, Lens(payloads=True), with_fixes=True)[1].get(fix_id):
         return fix
     raise NotFound(
         "FIX_NOT_FOUND", f"Run {run_id} offers no fix {fix_id[:40]!r}. Its failures list those it does."
     )
 
 
-def _failures(ledger: Ledger, org: str, run_id: str, lens: Lens) -> tuple[Failures, dict[str, Fix]]:
+def _failures(
+    ledger: Ledger, org: str, run_id: str, lens: Lens, with_fixes: bool
+) -> tuple[Failures, dict[str, Fix]]:
     with viewing(ledger, org, run_id, lens) as chain:
         kept, position = Kept(ledger, chain.in_view, lens.payloads), chain.position
-        known: tuple[Failures, dict[str, Fix]] | None = kept.recall(("failures", position))
+        name = "failures", position, with_fixes
+        known: tuple[Failures, dict[str, Fix]] | None = kept.recall(name)
         if known:
             return known
         states = [FileState.copied(chain, file) for file in range(len(chain.files))]
         blames = dict(chain.blames)
 
     def group() -> tuple[Failures, dict[str, Fix]]:
-        grouper = _Grouper(kept, blames)
+        grouper = _Grouper(kept, blames, with_fixes)
         groups = [
             each for state in states for writes in state.steps for each in grouper.groups(state, writes)
         ]
@@ -92,12 +95,12 @@ def _failures(ledger: Ledger, org: str, run_id: str, lens: Lens) -> tuple[Failur
             run_id, position, sorted(groups, key=lambda g: -g.count), kept.hidden
         ), grouper.offered
 
-    return kept.remember(("failures", position), group)
+    return kept.remember(name, group)
 
 
 class _Grouper:
-    def __init__(self, kept: Kept, blames: dict[tuple[str, str], Cause]) -> None:
-        self._kept, self._blames = kept, blames
+    def __init__(self, kept: Kept, blames: dict[tuple[str, str], Cause], with_fixes: bool) -> None:
+        self._kept, self._blames, self._with_fixes = kept, blames, with_fixes
         self.offered: dict[str, Fix] = {}
 
     @cached_property
@@ -124,7 +127,7 @@ class _Grouper:
                 first_rows=rows[:FIRST_ROWS],
                 message=said[2] if said else code,
                 cause=self._blames.get((code, field)) or self._cause_of(step, code, field),
-                fixes=list(self._new_fixes(step, code, field, rows)),
+                fixes=list(self._new_fixes(step, code, field, rows)) if self._with_fixes else [],
             )
 
     def _cause_of(self, step: Step, code: str, field: str) -> Cause:

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import msgspec
 from cachetools import LRUCache
 
-from domain.attached import Attached, Pinned, PinnedCells
+from domain import paraphrases
+from domain.attached import Attached, Message, Pinned, PinnedCells
 from domain.envelope import Entry
 from domain.errors import BadInput, Forbidden, NotFound
 from domain.ledger.application import Ledger
@@ -43,6 +44,12 @@ def _remember(key: Hashable, make: Callable[[], T], weigh: Callable[[T], object]
     return value
 
 
+class _Words(msgspec.Struct, frozen=True):
+    """An event's details, without decoding the rest of them."""
+
+    words: dict[int, str] = {}
+
+
 @dataclass(frozen=True)
 class FileInfo:
     # Its place among the import's files, from 0.
@@ -60,6 +67,8 @@ def describe_file(file: int, table: KeptTable) -> FileInfo:
 class Kept:
     """For one request. What it remembers between requests is keyed on the heads of the chain and the import,
     where erasure and expiry append, so nothing removed is served again.
+
+    A run's views read attachments through it alone, so this is where payload access is enforced.
     """
 
     def __init__(self, ledger: Ledger, run: Run, payloads: bool) -> None:
@@ -96,7 +105,30 @@ class Kept:
         return {entry.version: entry for entry in self.ledger.entries_at(self.chain_id, set(versions))}
 
     def details(self, versions: Iterable[int], content: type[T]) -> dict[int, T]:
-        return self._read(Attached.DETAILS, versions, content)
+        """They outlast the files. But match values are cells and words quote them, so they need access."""
+        return self._read(Attached.DETAILS, versions, content) if self._payloads else {}
+
+    def words(self, versions: Iterable[int]) -> dict[int, dict[int, str]]:
+        """Why, by version and row."""
+        return {version: said.words for version, said in self.details(versions, _Words).items()}
+
+    def words_of(self, entries: Iterable[Entry]) -> dict[int, dict[int, str]]:
+        """As `words`, or paraphrases of them."""
+        described = [entry for entry in entries if entry.body.details]
+        if self._payloads:
+            return self.words(entry.version for entry in described)
+        return {entry.version: paraphrases.of_rows(entry.event) for entry in described}
+
+    def in_place_of_words(self, code: str, field: str) -> str | None:
+        """For a remark that `words` gave nothing for."""
+        return paraphrases.of_cause(code, field) if code and not self._payloads else None
+
+    def messages(self, versions: Iterable[int]) -> dict[int, str]:
+        """Those of runs, steps and outputs, or paraphrases of them."""
+        said = {at: each.text for at, each in self._read(Attached.DETAILS, versions, Message).items()}
+        if self._payloads or not said:
+            return said
+        return {at: paraphrases.of_message(entry.event, said[at]) for at, entry in self.entries(said).items()}
 
     def payloads(self, versions: Iterable[int], content: type[T]) -> dict[int, T]:
         return {} if self.hidden else self._read(Attached.PAYLOAD, versions, content)
@@ -104,8 +136,8 @@ class Kept:
     @cached_property
     def pinned(self) -> Pinned | None:
         """None for an outside runner's run that has no setup."""
-        has_setup = self.queued.setup_version is not None
-        return self.details([self.pinned_at], Pinned).get(self.pinned_at) if has_setup else None
+        versions = [] if self.queued.setup_version is None else [self.pinned_at]
+        return self._read(Attached.DETAILS, versions, Pinned).get(self.pinned_at)
 
     @cached_property
     def pinned_cells(self) -> PinnedCells | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from domain.attached import Blob, Message
+from domain.attached import Blob
 from domain.errors import Gone, NotFound
 from domain.ledger.application import Ledger
 from domain.tallies import Output
@@ -55,7 +55,7 @@ def list_outputs(ledger: Ledger, org: str, run_id: str, lens: Lens) -> Outputs:
     with viewing(ledger, org, run_id, lens) as chain:
         kept, tallies = Kept(ledger, chain.in_view, lens.payloads), chain.in_view.tallies
         outputs, delivered_at = sorted(tallies.outputs.items()), dict(tallies.delivered_at)
-    said = kept.details(delivered_at.values(), Message)
+    said = kept.messages(delivered_at.values())
     cards = [_card(output, said.get(delivered_at.get(name, 0))) for name, output in outputs]
     return Outputs(run_id, cards, kept.hidden)
 
@@ -96,12 +96,12 @@ def preview_output(ledger: Ledger, org: str, run_id: str, name: str, lens: Lens)
     return OutputPreview(name, rows[0] if rows else [], rows[1:])
 
 
-def _card(output: Output, destination: Message | None) -> OutputInfo:
+def _card(output: Output, destination: str | None) -> OutputInfo:
     kept = output.kept
     return OutputInfo(
         name=kept.name,
         step=kept.step,
-        destination=destination.text if destination else None,
+        destination=destination,
         rows=kept.rows,
         columns=kept.columns,
         size=kept.size,

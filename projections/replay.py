@@ -8,13 +8,11 @@ from itertools import islice
 
 from msgspec import structs
 
-from domain.attached import Message
 from domain.envelope import Entry
 from domain.events import OutcomesEvent, RowsEvent, RunEnded, RunEvent, RunQueued
 from domain.ledger.application import Ledger
 from domain.run import RunRef
 from projections.documents import instant, require_within
-from projections.error_cells import Words
 from projections.events import MOST_EVENTS, entries_of
 from projections.file_state import require_row
 from projections.kept import Kept
@@ -105,13 +103,12 @@ def _only(entry: Entry, row: int) -> Entry | None:
 def _told(kept: Kept, entries: Iterable[Entry]) -> Iterator[Line]:
     remaining = iter(entries)
     while some := list(islice(remaining, _AT_A_TIME)):
-        remarked = (e.version for e in some if e.body.details and _reasons_wanted(e))
-        said = kept.details(remarked, Words)
-        ends = kept.details((e.version for e in some if isinstance(e.event, RunEnded)), Message)
+        said = kept.words_of(filter(_reasons_wanted, some))
+        ends = kept.messages(e.version for e in some if isinstance(e.event, RunEnded))
         for entry in some:
             if isinstance(event := entry.event, RunEvent):
-                parts = [sentence(event, entry.version), *_reasons(event, said.get(entry.version))]
-                parts += [ends[entry.version].text] if entry.version in ends else []
+                parts = [sentence(event, entry.version), *_reasons(event, said.get(entry.version, {}))]
+                parts += [ends[entry.version]] if entry.version in ends else []
                 run_id = RunRef(kept.chain_id, event.run).id
                 yield Line(entry.last_position, instant(entry.at), run_id, " ".join(parts))
 
@@ -122,9 +119,8 @@ def _reasons_wanted(entry: Entry) -> bool:
     return alone or (isinstance(event, OutcomesEvent) and bool(event.remarks))
 
 
-def _reasons(event: RunEvent, said: Words | None) -> Iterator[str]:
+def _reasons(event: RunEvent, words: dict[int, str]) -> Iterator[str]:
     """A single row's words; for many rows, those of the first with each cause."""
-    words = said.words if said else {}
     if isinstance(event, RowsEvent) and event.count == 1 and event.rows[0] in words:
         yield words[event.rows[0]]
     elif isinstance(event, OutcomesEvent):

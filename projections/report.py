@@ -64,7 +64,7 @@ def _pinned(run: RunDocument, lens: Lens) -> Lens:
 
 
 def _digest(ledger: Ledger, org: str, run: RunDocument, lens: Lens) -> Digest:
-    groups = failures(ledger, org, run.id, Lens(as_of=lens.as_of, revision=lens.revision)).groups
+    groups = failures(ledger, org, run.id, lens, with_fixes=False).groups
     causes = [
         f"{group.step}, {counted(group.count, 'row')} ({group.cause}), first row {group.first_rows[0]}: "
         + " ".join(group.message.split())

@@ -98,7 +98,7 @@ def explained(kept: Kept, state: FileState, chunks: Iterable[Chunk]) -> Iterator
             filtered = list(compress(enumerate(chunk.rows), rows_with(picked.results, [_FILTERED_OUT])))
             said = explainer.words("", {sifted_at[row] for _, row in filtered})
             for place, row in filtered:
-                errors[place] = said[sifted_at[row]].words.get(row, "") if sifted_at[row] in said else ""
+                errors[place] = said.get(sifted_at[row], {}).get(row, "")
         yield Explained(chunk, picked, errors)
 
 

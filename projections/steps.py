@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from domain.attached import Message
 from domain.ledger.application import Ledger
 from domain.reported import Action, Direction, Figures, StepState
 from domain.run import Run
@@ -80,13 +79,11 @@ def run_steps(ledger: Ledger, org: str, run_id: str, lens: Lens) -> Steps:
             dict(sorted(tallies.counters.items())),
             (tallies.success_rows, tallies.error_rows),
         )
-    said = kept.details([*delivered, *filter(None, (step.message_at for step in steps))], Message)
+    said = kept.messages([*delivered, *filter(None, (step.message_at for step in steps))])
     lines = []
     for number, step in enumerate(steps, 1):
-        message = said[step.message_at].text if step.message_at in said else None
-        places = sorted(
-            {said[at].text for at, key in delivered.items() if key == step.outline.key and at in said}
-        )
+        message = said.get(step.message_at or 0)
+        places = sorted({said[at] for at, key in delivered.items() if key == step.outline.key and at in said})
         lines.append(_line(run, number, step, message, places))
     loads = loading(steps)
     directions = {way.value: [s for s in loads if s.outline.direction is way] for way in Direction}

@@ -112,7 +112,7 @@ def test_failures_are_grouped_by_cause_and_a_fix_is_offered_once(bench, ledger):
     assert (address.field, address.first_rows, address.cause) == ("Email", [4], "Source data")
     assert [fix.kind for fix in unmapped.fixes] == ["map"] and "fair" in unmapped.message
     assert failures(ledger, ORG, run_id, Lens()).groups[0].fixes == []
-    assert unmapped.message in digest(ledger, ORG, run_id, Lens()).text
+    assert unmapped.message in digest(ledger, ORG, run_id, Lens(payloads=True)).text
 
 
 def test_a_fixed_retry_can_be_compared_and_followed(bench, ledger):
@@ -121,7 +121,7 @@ def test_a_fixed_retry_can_be_compared_and_followed(bench, ledger):
     fixed = dump_setup(apply_fix(parse_setup(MAPPED), fix, "Web Download"))
     retry = bench.retry(first, setup=fixed, edits={0: {4: {"Email": "c@example.test"}}})
 
-    story = [line.text for line in replay(ledger, ORG, first, Lens(), row=3).lines]
+    story = [line.text for line in replay(ledger, ORG, first, Lens(payloads=True), row=3).lines]
 
     assert compare_setups(ledger, ORG, first, retry, ALL).changes == [
         'Leads: Lead_Source now maps "fair" to "Web Download".',

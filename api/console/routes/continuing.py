@@ -8,6 +8,7 @@ from api.console.frame import Frame, FrameDep
 from api.console.routing import Form, Number, console_router, see
 from api.http.bodies import Many, upload_of
 from api.http.calls import RUN
+from api.http.routes.continuing import plan_for
 from api.http.routing import needs
 from api.problems import status_of
 from domain.access import Right
@@ -15,7 +16,7 @@ from domain.errors import BadInput, Conflict
 from domain.events import RunKind
 from domain.setup import Headers, dump_setup
 from projections.inspector import inspect_row
-from workers.continuing import Changes, Continuation, plan_next
+from workers.continuing import Changes, Continuation
 from workers.starting import RunOptions
 
 router = console_router()
@@ -75,10 +76,7 @@ def queue_next(frame: FrameDep, kind: Kind, form: Next) -> Response:
 
 
 def _plan(frame: Frame, kind: Kind, asked: Next, changes: Changes) -> Continuation:
-    visit, options = frame.visit, RunOptions(again=asked.again)
-    if changes.setup is not None:
-        visit.grant.require_payloads()
-    return plan_next(visit.context, visit.caller, frame.run.id, RunKind(kind), changes, options)
+    return plan_for(frame.visit, frame.run.id, RunKind(kind), changes, RunOptions(again=asked.again))
 
 
 def _preview(frame: Frame, kind: Kind, asked: Next, changes: Changes) -> Response:

@@ -62,7 +62,10 @@ def review(visit: VisitDep, import_id: str) -> Response:
 @needs(Right.OPERATE)
 def start(visit: VisitDep, import_id: str, form: Start) -> Response:
     try:
-        queue = plan_first(visit.context, visit.caller, import_id, RunOptions(dry=form.dry, again=form.again))
+        with visit.grant.checking_kept_files():
+            queue = plan_first(
+                visit.context, visit.caller, import_id, RunOptions(dry=form.dry, again=form.again)
+            )
     except (BadInput, Conflict) as refusal:
         return _review(visit, import_id, refusal)
     return visit.once(lambda: see(visit.run_at(import_id, queue().run_id)()))

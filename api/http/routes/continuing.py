@@ -69,10 +69,7 @@ def retry_run(call: CallDep, run_id: str, body: Retry, file: WhichFile = None) -
 @needs(Right.OPERATE, keep_reply=False)
 def preview_retry(call: CallDep, run_id: str, body: Retry, file: WhichFile = None) -> Response:
     """Which rows the same retry would run, and what has changed. Nothing is queued."""
-    preview = _plan(call, run_id, RunKind.RETRY, body, _changes(call, run_id, body, file)).preview
-    return reply(
-        preview if call.grant.payloads or not preview.changes else replace(preview, changes=[NOT_ALLOWED])
-    )
+    return reply(_plan(call, run_id, RunKind.RETRY, body, _changes(call, run_id, body, file)).preview)
 
 
 @router.post(RUN + "/fixes/{fix_id}", response_model=AppliedFix)
@@ -83,11 +80,18 @@ def apply_fix(call: CallDep, run_id: str, fix_id: str, body: FixValue) -> Respon
 
 
 def _plan(call: Call, run_id: str, kind: RunKind, body: NextRun, changes: Changes) -> Continuation:
+    return plan_for(call, run_id, kind, changes, RunOptions(limit=body.limit, again=body.again))
+
+
+def plan_for(call: Call, run_id: str, kind: RunKind, changes: Changes, options: RunOptions) -> Continuation:
+    """As this caller may see it. What is said of a change can tell what the cells hold."""
     if changes.setup is not None or changes.edits or changes.corrected:
-        # What is said of a change can tell what the cells hold.
         call.grant.require_payloads()
-    options = RunOptions(limit=body.limit, again=body.again)
-    return plan_next(call.context, call.caller, run_id, kind, changes, options)
+    with call.grant.checking_kept_files():
+        planned = plan_next(call.context, call.caller, run_id, kind, changes, options)
+    if call.grant.payloads or not planned.preview.changes:
+        return planned
+    return replace(planned, preview=replace(planned.preview, changes=[NOT_ALLOWED]))
 
 
 def _outside(call: Call, run_id: str, kind: RunKind, body: NextRun) -> Response:

@@ -102,7 +102,8 @@ def start_run(call: CallDep, import_id: str, body: NewRun) -> Response:
     limit = PREVIEW_ROWS if body.kind == "preview" and body.limit is None else body.limit
     options = RunOptions(dry=body.kind != "run", limit=limit, again=body.again, test=body.test)
     caller = replace(call.caller, trigger=body.trigger or call.caller.trigger)
-    queue = plan_first(call.context, caller, import_id, options)
+    with call.grant.checking_kept_files():
+        queue = plan_first(call.context, caller, import_id, options)
     return call.once(lambda: accepted(call, queue()))
 
 

@@ -1,0 +1,177 @@
+"""The cells hold a marker, which each way of failing quotes. The routes are the application's own."""
+
+import gzip
+from itertools import product
+from string import Formatter
+
+import pytest
+
+from api.console.app import ROUTERS
+from api.http.app import guarded_routes
+from tests.support.http import problem, running_api
+from tests.support.reporting import Reporter, answer, attempt, outcome, step
+
+MARKER = "planted"
+SETUP = """
+connection: crm
+filter: Staff != "9"
+modules:
+  - module: Leads
+    match: {by: [Email]}
+    fields:
+      Last_Name: Surname
+      Email: Email
+      Annual_Revenue: {formula: number(Monthly) * 12}
+      No_of_Employees: Staff
+      Lead_Source: {column: Source, map: {web: Web Download}}
+      Employer: {column: Employer, lookup: {module: Accounts, by: Account_Name}}
+"""
+ROWS = [
+    ["Surname", "Email", "Monthly", "Staff", "Source", "Employer"],
+    ["Planted 2", "planted2@example.test", "1", "1", "web", ""],
+    ["Planted 3", "planted3", "1", "1", "web", ""],
+    ["Planted 4", "planted4@example.test", "planted", "1", "web", ""],
+    ["Planted 5", "planted5@example.test", "1", "planted", "web", ""],
+    ["Planted 6", "planted6@example.test", "1", "1", "planted", ""],
+    ["Planted 7", "planted7@example.test", "1", "1", "web", "planted"],
+    ["Planted 8", "planted8@example.test", "1", "1", "web", ""],
+    ["Planted 9", "planted9@example.test", "1", "9", "web", ""],
+]
+PAGES = [route for router in ROUTERS for route in router.routes]
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    with running_api({"ROWLEDGER_HOME": str(tmp_path_factory.mktemp("home"))}) as api:
+        api.crm.add_field("Leads", "Employer", "text")
+        api.crm.add_rule("Leads", "Last_Name", "Planted 8 is not welcome", ["Planted 8"])
+        api.blind = api.client(payloads=False)
+        yield api
+
+
+@pytest.fixture(scope="module")
+def ours(api):
+    return api.admin.run(SETUP, ROWS)
+
+
+@pytest.fixture(scope="module")
+def retried(api, ours):
+    run = api.admin.start(f"{ours}/retry", edits={"5": {"Staff": "planted again"}})
+    api.admin.settled(run)
+    return run
+
+
+@pytest.fixture(scope="module")
+def outside(api):
+    run, said = Reporter.bare(api.admin, ROWS), {"message": "It is about Planted 1."}
+    run.send(
+        attempt(2, values={"Name": "Planted 2"}, match={"Name": "Planted 2"}),
+        answer(2, **said),
+        answer(3, "failed", code="TOO_ODD", field="Name", response="Planted 3", **said),
+        answer(4, "no_answer", **said),
+        outcome(5, "filtered", **said),
+        outcome(6, "skipped", **said),
+        step("Fetch", "failed") | said,
+    )
+    run.close(status="failed", **said)
+    return run.path
+
+
+def addresses(api, run):
+    _, _, org, _, import_id, _, run_id = run.split("/")
+    events, rows = api.admin.ok("GET", f"{run}/events")["events"], range(2, len(ROWS) + 1)
+    choices = {
+        "org": [org],
+        "import_id": [import_id],
+        "run_id": [run_id],
+        "row": rows,
+        "number": {event["request"] for event in events} - {None},
+        "name": [export["name"] for export in api.admin.ok("GET", f"{run}/exports")["exports"]],
+        "format": ["csv", "jsonl"],
+        "kind": ["resume", "retry"],
+    }
+    for root, routes in (("", guarded_routes()), ("/ui", PAGES)):
+        for route in (route for route in routes if "GET" in route.methods):
+            names = [name for _, name, *_ in Formatter().parse(route.path_format) if name]
+            for values in product(*(choices.get(name, ["other"]) for name in names)):
+                yield root + route.path_format.format_map(dict(zip(names, values, strict=True)))
+    for row in rows:
+        yield from (f"/ui{run}?row={row}", f"{run}/replay?row={row}")
+    for root, view in product(("", "/ui"), ("", "/failures", "/steps")):
+        yield f"{root}{run}{view}?revision=1"
+    yield f"{run}/setup/changes?since={run_id.partition('-')[0]}"
+    yield from (f"{root}/orgs/{org}/find?value={e['record_id']}" for e in events for root in ("", "/ui"))
+
+
+def shows_marker(client, address, **options):
+    response = client.get(address, **options)
+    assert response.status_code < 500, address
+    zipped = response.headers.get("Content-Type") == "application/gzip"
+    return MARKER.encode() in (gzip.decompress(response.content) if zipped else response.content).lower()
+
+
+@pytest.mark.parametrize("which", ["ours", "retried", "outside"])
+def test_no_route_or_page_quotes_a_cell(api, request, which):
+    run = request.getfixturevalue(which)
+    everywhere, live = sorted(set(addresses(api, run))), {"headers": {"Accept": "text/event-stream"}}
+
+    # Whoever may see them goes first, and so fills every cache.
+    telling = {address for address in everywhere if shows_marker(api.admin, address)}
+
+    assert {f"{run}/{view}" for view in ("failures", "events", "replay", "digest", "exports/log")} <= telling
+    assert [address for address in everywhere if shows_marker(api.blind, address)] == []
+    assert shows_marker(api.admin, f"{run}/events", **live)
+    assert not shows_marker(api.blind, f"{run}/events", **live)
+    assert all(shows_marker(api.admin, address) for address in (f"{run}/failures", f"{run}/digest"))
+
+
+def test_each_failure_still_has_its_code_its_field_and_a_sentence(api, ours):
+    exact, plain = (client.ok("GET", f"{ours}/failures")["groups"] for client in (api.admin, api.blind))
+    errors = {row["row"]: row["error"] for row in api.blind.ok("GET", f"{ours}/rows")["rows"]}
+
+    assert len(exact) == 6
+    assert [(group["code"], group["field"]) for group in plain] == [(g["code"], g["field"]) for g in exact]
+    for group in plain:
+        assert group["message"] == errors[group["first_rows"][0]]
+        assert all(part in group["message"] for part in (group["code"], group["field"], "payload access"))
+    assert errors[5].startswith("No_of_Employees needs a number")
+
+
+def test_a_run_and_a_step_still_say_why_they_failed(api, outside):
+    exact, plain = (client.get(outside) for client in (api.admin, api.blind))
+    steps = {each["key"]: each for each in api.blind.ok("GET", f"{outside}/steps")["steps"]}
+
+    assert exact.json()["message"] == "It is about Planted 1."
+    assert plain.json()["message"].startswith("Its runner reported a failure")
+    assert exact.headers["ETag"] != plain.headers["ETag"]
+    assert "payload access" in steps["Fetch"]["message"]
+
+
+def test_a_message_that_cannot_quote_a_cell_is_shown_as_it_is(api):
+    run = api.admin.run(SETUP, ROWS, kind="dry_run", limit=1)
+
+    assert api.blind.ok("GET", run)["message"] == api.admin.ok("GET", run)["message"] is not None
+
+
+def test_a_preview_does_not_quote_the_cell_that_a_fix_is_for(api):
+    run = api.admin.run(SETUP, [ROWS[0], ["Surname 1", "a@example.test", "1", "1", "planted", ""]])
+    (group,) = api.admin.ok("GET", f"{run}/failures")["groups"]
+    fix = next(fix for fix in group["fixes"] if fix["needs_value"])
+    api.admin.ok("POST", f"{run}/fixes/{fix['id']}", json={"value": "Web Download"})
+
+    assert shows_marker(api.admin, f"/ui{run}/next/retry")
+    assert not shows_marker(api.blind, f"/ui{run}/next/retry")
+
+
+def test_a_setup_that_no_longer_fits_its_file_is_refused_without_quoting_it(api):
+    api.crm.add_field("Leads", "Met", "text")
+    setup = "connection: crm\nmodules: [{module: Leads, fields: {Last_Name: Surname, Met: Met}}]"
+    run = api.admin.run(setup, [["Surname", "Met"], ["", "03/04/2026"]])
+    api.crm.change_field("Leads", "Met", type="date")
+    asked = [("POST", f"{run}/{action}") for action in ("again", "retry", "retry/preview")]
+
+    for method, address in (*asked, ("GET", f"/ui{run}/next/retry")):
+        exact, plain = (client.request(method, address) for client in (api.admin, api.blind))
+        assert "03/04/2026" in exact.text and "03/04/2026" not in plain.text, address
+        assert "AMBIGUOUS_COLUMN" in plain.text and "payload access" in plain.text, address
+    assert problem(api.blind.post(f"{run}/retry")) == (422, "INVALID_SETUP")
