@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from domain import rules
+from domain import paraphrases, rules
 from domain.attached import Details
 from domain.envelope import Entry
 from domain.erasure.person import ERASED
-from domain.events import RowsEvent, RunAmended, WritesAnswered, WritesDescribed, WritesEvent
-from domain.journal import AmendmentNoted
+from domain.events import RowsEvent, RunAmended, Witness, WritesAnswered, WritesDescribed, WritesEvent
+from domain.journal import AmendmentNoted, Removal
 from domain.ledger import journal
 from domain.ledger.appending import ChainChange
 from domain.ledger.application import Ledger
+from domain.ledger.streams import organisation_stream
+from domain.retention import RemovalRequested
 
 
 class Report:
@@ -25,9 +27,9 @@ class Report:
     def add(self, event: RowsEvent, details: Details | None = None, payload: object = None) -> Entry:
         # An answer is a fact, and is recorded however late. All else is fenced by the run's end.
         if isinstance(event, WritesAnswered):
-            if self._speaks_of_erased(event):
+            if self._erased_among(event) or self._overtaken_by_erasure(event):
                 # Any row's message may quote the person, and nothing remembers what to look for.
-                details, payload = details and Details(words=dict.fromkeys(details.words, ERASED)), None
+                details, payload = details and self._without_values(event, details), None
             elif payload and self._files_have_expired(event):
                 payload = None
         else:
@@ -40,9 +42,27 @@ class Report:
         late = self.chain.runs[answer.run].settled
         return late and self._ledger.import_(self.chain.org, self.chain.import_id).files_expired
 
-    def _speaks_of_erased(self, answer: WritesAnswered) -> bool:
+    def _erased_among(self, answer: WritesAnswered) -> set[int]:
         erased = self.chain.files[self.chain.writes[answer.step].step.file].erased
-        return bool(erased) and not erased.isdisjoint(answer.rows)
+        return erased.intersection(answer.rows) if erased else set()
+
+    def _overtaken_by_erasure(self, answer: WritesAnswered) -> bool:
+        """In any import: had this answer come in time, the erasure would have gone through it."""
+        run = self.chain.runs[answer.run]
+        # A person's decision is in our words, and names only a record.
+        if not run.settled or answer.witness is Witness.PERSON:
+            return False
+        return any(
+            entry.event.what is Removal.ERASURE and entry.at >= run.queued_at
+            for entry in self._ledger.entries(organisation_stream(self.chain.org).id)
+            if isinstance(entry.event, RemovalRequested)
+        )
+
+    def _without_values(self, answer: WritesAnswered, details: Details) -> Details:
+        said = paraphrases.of_rows(answer, paraphrases.DROPPED)
+        said |= dict.fromkeys(self._erased_among(answer), ERASED)
+        uncoded = f"{paraphrases.DROPPED.capitalize()}."
+        return Details(words={row: said.get(row, uncoded) for row in details.words})
 
 
 @contextmanager

@@ -19,7 +19,8 @@ def test_an_answer_that_comes_after_an_erasure_does_not_bring_the_person_back(cl
     run.send(answer(2, "failed", message=f"{PERSON} is taken.", response={"Email": PERSON}))
     run.send(answer(3, "failed", message="It is too long."))
 
-    assert [row["error"] for row in run.get("rows")["rows"]] == ["(erased)", "It is too long."]
+    theirs, other = (row["error"] for row in run.get("rows")["rows"])
+    assert theirs == "(erased)" and "after an erasure" in other
     assert client.ok("POST", "erase", json={"value": PERSON, "dry_run": True})["imports"] == []
     assert problem(run.next("retry").offer(attempt(2, values={"Email": PERSON}))) == (409, "ROW_ERASED")
     assert client.ok("POST", "verify")["ok"]
