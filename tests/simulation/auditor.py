@@ -94,7 +94,9 @@ class Auditor:
     def checks_a_settled_run(self):
         run = self.newest()
         self._settled.setdefault(run.id, (run.revision, self.writes()))
-        assert run.reason != Reason.ERROR, run_document(self._ledger, CALLER.org, run.id, Lens()).message
+        assert run.reason != Reason.ERROR, run_document(
+            self._ledger, CALLER.org, run.id, Lens(payloads=True)
+        ).message
         if self._scenario.limit and all(self._is_part_of_first(each) for each in range(run.number + 1)):
             beyond = {o for (_, row), (o, _) in self.writes().items() if row - 1 > self._scenario.limit}
             assert beyond <= {"pending"}, "The run went past its row limit."
