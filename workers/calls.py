@@ -3,11 +3,17 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from queue import Empty, SimpleQueue
-from typing import Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 # A call does its I/O and gives back what is left to do, which runs on the thread that waits.
 Finish: TypeAlias = Callable[[], None]
 Call: TypeAlias = Callable[[], Finish]
+
+
+class Read(NamedTuple):
+    call: Callable[[], Any]
+    # Given its answer, on the thread that waits.
+    then: Callable[[Any], None]
 
 
 class Calls(Protocol):

@@ -21,6 +21,8 @@ from workers.targets.base import Target, TargetError, Trouble, Usage
 # Someone is waiting for the answer, so a CRM that is away is not waited out as it is during a run.
 _PATIENCE_SECONDS = 5
 _READS_AT_ONCE = 4
+# A run that starts this soon after its metadata was read need not prove the credentials and clock again.
+_JUST_HEARD_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,14 @@ def list_connections(context: Context, caller: Caller) -> list[ConnectionDocumen
 
 def open_target(context: Context, org: str, name: str) -> Target:
     saved = SavedConnection(context.ledger, org, name)
+    heard_at, its_time = context.last_heard.pop((org, name), (0, 0))
     return targets.open_target(
-        saved.spec(), saved, access=context.access, transport=context.transport, now=context.clock.now
+        saved.spec(),
+        saved,
+        access=context.access,
+        transport=context.transport,
+        now=context.clock.now,
+        latest_time=its_time if 0 <= context.clock.now() - heard_at <= _JUST_HEARD_SECONDS else 0,
     )
 
 
@@ -69,6 +77,7 @@ def read_schema(
 ) -> tuple[Schema, Usage]:
     """Read these modules afresh, and those that the named fields of each lead to."""
     saved = SavedConnection(context.ledger, org, name)
+    context.last_heard.pop((org, name), None)
     pace = Pace(context.clock, 1, _PATIENCE_SECONDS)
     with closing(open_target(context, org, name)) as target:
         while True:
@@ -79,6 +88,7 @@ def read_schema(
                 if pace.went_badly(error, 0, write=False):
                     raise _refusal(name, error) from None
                 context.clock.sleep(pace.pause)
+    context.last_heard[org, name] = context.clock.now(), target.latest_time()
     earlier = saved.cached_schema()
     saved.cache_schema(structs.replace(schema, modules=(earlier.modules if earlier else {}) | schema.modules))
     return schema, target.usage
@@ -87,13 +97,16 @@ def read_schema(
 def _read(target: Target, kind: str, wanted: Mapping[str, Iterable[str]], at_once: int) -> Schema:
     with ThreadPoolExecutor(at_once) as threads:
         zone, listed = threads.submit(target.check), threads.submit(target.module_names)
+        # Asked before the list is in, since they are nearly always on it.
+        asked = {name: threads.submit(target.describe, name) for name in wanted}
         time_zone, names = zone.result(), listed.result()
         known = set(names)
 
         def describe(some: Iterable[str]) -> dict[str, Module]:
             # A target with no list of modules takes any name. An unknown one is for Validate to report.
             real = [name for name in dict.fromkeys(some) if name in known or not names]
-            return dict(zip(real, threads.map(target.describe, real), strict=True))
+            asked.update({name: threads.submit(target.describe, name) for name in real if name not in asked})
+            return {name: asked[name].result() for name in real}
 
         modules = describe(wanted)
         # A subform's module is not in the target's list.

@@ -1,7 +1,7 @@
 """All that a command needs from outside itself. `api.bootstrap` wires one; a simulation wires its own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from domain.ledger.application import Ledger
@@ -32,6 +32,8 @@ class Context:
     calls: Callable[[int], Calls] = ThreadedCalls
     # False leaves renewal to the runner's own loop, for a clock that only the runner moves.
     renews_in_background: bool = True
+    # By organisation and connection: when its metadata was last read, on our clock and on its own.
+    last_heard: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
 
     @property
     def clock(self) -> Clock:

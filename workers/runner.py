@@ -113,8 +113,7 @@ def _wait_and_settle(session: Session, inquiry: Inquiry, *, patient: bool) -> No
     session.scribe.commit()
     while inquiry.next_look_in() is not None:
         try:
-            if not session.target.latest_time():
-                session.ask(session.target.check, session.keep_holding)
+            session.greet(session.keep_holding)
             inquiry.look(session.keep_holding)
         except Stop:
             inquiry.give_up()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import repeat
 
 from domain.faults import Fault
@@ -22,6 +23,10 @@ class Block:
     writes: list[list[Write]] = field(default_factory=list)
     # The searches that must be answered before these can take their turns.
     awaited: list[tuple[Known, str, set[object]]] = field(default_factory=list)
+
+    @cached_property
+    def size(self) -> int:
+        return sum(map(len, self.writes))
 
     @property
     def searched(self) -> bool:

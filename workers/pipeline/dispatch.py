@@ -5,14 +5,14 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 from domain.attached import Details, Sent
 from domain.events import Witness, WritesAnswered, WritesAttempted
 from domain.exchange import Operation, Request
 from domain.ledger.streams import new_id
 from domain.outcomes import Outcome
-from workers.calls import Finish
+from workers.calls import Finish, Read
 from workers.pipeline.answers import Verdicts
 from workers.pipeline.batches import Batches
 from workers.pipeline.packing import Draft, Spread, remarks_of, words_of
@@ -23,12 +23,6 @@ from workers.targets.base import Batch, Reply, TargetError, Trouble
 # How often a write is sent again for a passing reason, such as a locked record, before it fails.
 _TRIES = 8
 _DECISIONS_A_COMMIT = 5000
-
-
-@dataclass(frozen=True)
-class Read:
-    call: Callable[[], Any]
-    then: Callable[[Any], None]
 
 
 class Feed(Protocol):

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Hashable, Iterator
-from functools import partial
 from itertools import chain
 from operator import attrgetter
 
@@ -11,10 +10,11 @@ from domain.exchange import Operation
 from domain.faults import Fault
 from domain.outcomes import WRITTEN_NOW, Outcome
 from domain.run import Reason
+from workers.calls import Read
 from workers.mapping.plan import Sifted, StepPlan
 from workers.pipeline.blocks import Block, read_block
 from workers.pipeline.deciding import Decided, Decider, SentBefore, as_new, in_order
-from workers.pipeline.dispatch import Dispatch, Read
+from workers.pipeline.dispatch import Dispatch
 from workers.pipeline.known import Known
 from workers.pipeline.lanes import open_lanes
 from workers.pipeline.order import Order
@@ -64,11 +64,16 @@ class Flow:
             self._chunks = None
             return False
         block = read_block(sifted, self._lanes, self._work, dry=self._dry)
-        self._in_hand += sum(map(len, block.writes))
+        self._in_hand += block.size
         self._blocks.append(block)
         return True
 
     def next_read(self, *, full: bool) -> Read | None:
+        # A search that is slow to fill goes short while the rows behind it can still keep the CRM busy.
+        if len(self._blocks) > 1 and sum(block.size for block in self._blocks) > _WRITES_IN_HAND * 0.75:
+            for known, name, keys in self._blocks[0].awaited:
+                if not known.has_sent(name, keys):
+                    return known.search(self._session.target, name)
         return next_search(self._session, self._known, full=full)
 
     def has_more_for(self, lane: Lane) -> bool:
@@ -238,10 +243,8 @@ def _why_blocked(write: Write) -> Fault | None:
 
 
 def next_search(session: Session, modules: dict[str, Known], *, full: bool) -> Read | None:
-    most = session.target.limits.values_per_search
+    least = session.target.limits.values_per_search if full else 1
     for known in modules.values():
-        if search := known.next_search(most, most if full else 1):
-            name, wanted = search
-            call = partial(session.target.search, known.module, name, list(wanted.values()), known.select)
-            return Read(call, partial(known.learn, name, wanted))
+        if name := known.with_unsent(least):
+            return known.search(session.target, name)
     return None

@@ -4,12 +4,13 @@ With this, matching is done ahead and in bulk, and still gives what searching ro
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeAlias
 
 from domain.fields import Field, FieldType, Module, Value, Values
-from workers.targets.base import Record
+from workers.calls import Read
+from workers.targets.base import Record, Target
 
 # The fields by which records are found together: a match rule's, a lookup's or a unique field.
 Probe: TypeAlias = tuple[str, ...]
@@ -84,13 +85,25 @@ class Known:
     def has_answered(self, name: str, keys: set[object]) -> bool:
         return self._unanswered[name].isdisjoint(keys)
 
-    def next_search(self, most: int, least: int) -> tuple[str, dict[object, Value]] | None:
-        for name, unsent in self._unsent.items():
-            if len(unsent) >= least:
-                return name, {key: unsent.pop(key) for key in list(islice(unsent, most))}
-        return None
+    def has_sent(self, name: str, keys: set[object]) -> bool:
+        return self._unsent[name].keys().isdisjoint(keys)
 
-    def learn(self, name: str, keys: Iterable[object], found: Iterable[Record]) -> None:
+    def with_unsent(self, least: int) -> str | None:
+        """A field with at least so many values still to be searched for."""
+        return next((name for name, unsent in self._unsent.items() if len(unsent) >= least), None)
+
+    def search(self, target: Target, name: str) -> Read:
+        """For as many of the field's unsent values as one call takes."""
+        unsent = self._unsent[name]
+        values = list(islice(unsent.values(), target.limits.values_per_search))
+        del values[target.one_search(self.module, name, values, self.select) :]
+        keys = list(islice(unsent, len(values)))
+        for key in keys:
+            del unsent[key]
+        call = partial(target.search, self.module, name, values, self.select)
+        return Read(call, partial(self._learn, name, keys))
+
+    def _learn(self, name: str, keys: Iterable[object], found: Iterable[Record]) -> None:
         for record in found:
             values = record.values
             values["id"] = record.id

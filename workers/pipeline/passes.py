@@ -37,7 +37,7 @@ class Passes:
     def carry_out(self) -> None:
         """Returns when every row is done. Raises Stop to end short."""
         session = self._session
-        session.ask(session.target.check, session.carry_on)
+        session.greet(session.carry_on)
         self._inquiry.look(session.carry_on)
         self.chosen = survey(session)
         tables = [table.chunks for table in session.tables]

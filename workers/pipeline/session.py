@@ -99,6 +99,11 @@ class Session:
             self.clock.sleep(min(left, WATCH_SECONDS))
             check()
 
+    def greet(self, check: Callable[[], None]) -> None:
+        """Prove the credentials and learn the target's clock, unless it has been heard from."""
+        if not self.target.latest_time():
+            self.ask(self.target.check, check)
+
     def ask(self, read: Callable[[], T], check: Callable[[], None]) -> T:
         """Make one read on this thread, waiting out whatever will pass."""
         while True:

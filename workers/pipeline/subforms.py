@@ -10,11 +10,12 @@ from domain.exchange import Operation
 from domain.faults import Fault
 from domain.fields import Value, Values
 from domain.outcomes import FAILURES, OPEN, UNDECIDED, WRITTEN, Outcome
+from workers.calls import Read
 from workers.mapping.plan import PARENT, StepPlan
 from workers.pipeline.blocks import Block, writes_of
 from workers.pipeline.contents import read_contents
 from workers.pipeline.deciding import Decided, in_order, look_up
-from workers.pipeline.dispatch import Dispatch, Read
+from workers.pipeline.dispatch import Dispatch
 from workers.pipeline.flow import next_search
 from workers.pipeline.known import Known
 from workers.pipeline.lanes import open_lanes

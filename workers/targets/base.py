@@ -132,6 +132,9 @@ class Target(Protocol):
     def write_credits(self, records: int) -> int:
         """What one write request of this many records costs."""
 
+    def one_search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> int:
+        """How many of these values, from the first, one call can search for. Makes no call."""
+
     def search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> list[Record]:
         """Every live record whose field `by` (which may be "id") holds one of the values, in any case.
 

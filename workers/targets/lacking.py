@@ -25,6 +25,9 @@ class InsertOnly(NoSubforms):
     def module_names(self) -> list[str]:
         return []
 
+    def one_search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> int:
+        raise _cannot("cannot be searched")
+
     def search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> list[Record]:
         raise _cannot("cannot be searched")
 

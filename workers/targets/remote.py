@@ -2,6 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Annotated, TypeVar
 
@@ -9,6 +10,7 @@ import msgspec
 
 from domain.exchange import Request, Response
 from domain.faults import Fault
+from domain.fields import Module, Value
 from workers.targets import kind
 from workers.targets.addresses import check_url
 from workers.targets.base import Batch, Reply, TargetError, Trouble, Usage
@@ -58,6 +60,9 @@ class Remote(ABC):
 
     def write_credits(self, records: int) -> int:
         return 1
+
+    def one_search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> int:
+        return len(values)
 
     def latest_time(self) -> float:
         return self.wire.latest_time

@@ -59,7 +59,7 @@ class Wire:
     def __init__(self, name: str, surroundings: Surroundings) -> None:
         self.name = name
         self.now: Callable[[], float] = surroundings.now
-        self.latest_time = 0.0
+        self.latest_time = surroundings.latest_time
         self._transport = surroundings.transport or GuardedTransport(surroundings.access)
 
     def exchange(

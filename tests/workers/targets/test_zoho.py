@@ -219,3 +219,14 @@ def test_a_subform_is_replaced_not_added_to(replaces_all):
             deal: rows,
             other: [],
         }
+
+
+@pytest.mark.parametrize("ignores_case", [True, False])
+def test_a_small_module_takes_one_query_a_search_and_one_trial(ignores_case):
+    zoho = rig_without_socket("zoho", coql_in_ignores_case=ignores_case)
+    [id_] = zoho.sandbox.seed("Leads", [LEAD])
+    sought = [LEAD["Last_Name"].swapcase(), *(f"Other {n}" for n in range(99))]
+    zoho.sandbox.reset_counters()
+
+    assert [list(zoho.find("Leads", "Last_Name", sought)) for _ in range(4)] == [[id_]] * 4
+    assert zoho.calls("query") == 5

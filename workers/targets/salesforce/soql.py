@@ -1,6 +1,8 @@
 """SOQL as it goes into a URL."""
 
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from urllib.parse import quote_plus
@@ -9,10 +11,9 @@ from domain.fields import Field, FieldType, Value
 from domain.ids import long_id
 from workers.targets.values import as_text, chunks_by_size, instant, iso_instant
 
-# Salesforce allows 16,384 bytes for the URL and headers together.
-_URL_BYTES = 15_000
 # Longer than any field that can be filtered, so it matches nothing.
 _LONGEST_TEXT = 1000
+_needs_no_encoding = re.compile(r"[-A-Za-z0-9_.'@]*").fullmatch
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
 
@@ -21,19 +22,38 @@ def quoted(text: str) -> str:
 
 
 def encoded(soql: str) -> str:
-    return quote_plus(soql, safe="'(),@:")
+    return soql if _needs_no_encoding(soql) else quote_plus(soql, safe="'(),@:")
 
 
 def column(name: str) -> str:
     return "Id" if name == "id" else name
 
 
-def queries_in(start: str, field: Field, values: Iterable[Value]) -> Iterator[str]:
-    """Encoded queries, each of `start` and as long an IN list as fits in a URL."""
-    opening = encoded(f"{start} {column(field.name)} IN (")
-    literals = dict.fromkeys(filter(None, (_literal(field, as_text(value)) for value in values)))
-    for chunk in chunks_by_size(map(encoded, literals), _URL_BYTES - len(opening), gap=1):
-        yield f"{opening}{','.join(chunk)})"
+@dataclass(frozen=True)
+class InList:
+    """Encoded queries for a field's values, of at most `room` bytes each."""
+
+    start: str
+    field: Field
+    room: int
+
+    def queries(self, values: Iterable[Value]) -> Iterator[str]:
+        literals = dict.fromkeys(filter(None, map(self._item, values)))
+        return (f"{self._opening}{','.join(chunk)})" for chunk in self._chunks(literals))
+
+    def fitting(self, values: Iterable[Value]) -> int:
+        """How many of these the first query takes."""
+        return len(next(self._chunks(map(self._item, values)), ()))
+
+    @property
+    def _opening(self) -> str:
+        return encoded(f"{self.start} {column(self.field.name)} IN (")
+
+    def _chunks(self, items: Iterable[str]) -> Iterator[list[str]]:
+        return chunks_by_size(items, self.room - len(self._opening), gap=1)
+
+    def _item(self, value: Value) -> str:
+        return encoded(_literal(self.field, as_text(value)) or "")
 
 
 def _literal(field: Field, text: str) -> str | None:

@@ -19,8 +19,10 @@ from workers.targets.wire import Answer, Wire
 _API = "/services/data/v62.0"
 # A call may run for ten minutes after we have stopped waiting for it.
 _LANDING_SECONDS = 11 * 60
-# About as many e-mail addresses as one URL holds.
-_VALUES_PER_SEARCH = 400
+# About as many record ids as one URL holds.
+_VALUES_PER_SEARCH = 750
+# For the URL and headers together. Ours take about 200 bytes besides the host and the token.
+_HEAD_BYTES, _OTHER_HEADERS = 16_384, 400
 
 
 class _Page(Struct, rename="camel"):
@@ -58,12 +60,13 @@ class Salesforce(Remote, NoSubforms):
         url = self._url(f"sobjects/{quote(module, safe='')}/describe")
         return metadata.module_of(self.read(url, metadata.Description))
 
+    def one_search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> int:
+        return self._in_list(module, by, select).fitting(values)
+
     def search(self, module: Module, by: str, values: Sequence[Value], select: Sequence[str]) -> list[Record]:
-        field = module.field(by)
-        start = _select(module, [by, *select])
-        if module.name == "Lead" and "IsConverted" in module.fields:
-            start += " IsConverted = false AND"
-        pages = (rows for query in soql.queries_in(start, field, values) for rows in self._pages(query))
+        self._oauth.token()
+        queries = self._in_list(module, by, select).queries(values)
+        pages = (rows for query in queries for rows in self._pages(query))
         return records_of(
             list({row["id"]: row for rows in pages for row in rows}.values()), module, {by, *select}
         )
@@ -103,6 +106,15 @@ class Salesforce(Remote, NoSubforms):
         # The first token reply says which host the organisation is on.
         self._oauth.token()
         return f"{self._instance_url()}{_API}/{path}"
+
+    def _in_list(self, module: Module, by: str, select: Sequence[str]) -> soql.InList:
+        start = _select(module, [by, *select])
+        if module.name == "Lead" and "IsConverted" in module.fields:
+            start += " IsConverted = false AND"
+        taken = (
+            _OTHER_HEADERS + len(self._instance_url()) + len(self._oauth.issued_with_token("access_token"))
+        )
+        return soql.InList(start, module.field(by), _HEAD_BYTES - taken)
 
     def _pages(self, query: str, resource: str = "query") -> Iterator[list[Row]]:
         url = self._url(f"{resource}?q={query}")

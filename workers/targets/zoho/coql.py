@@ -3,8 +3,8 @@
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from functools import reduce
+from dataclasses import dataclass, field
+from functools import partial, reduce
 
 from msgspec import Struct
 
@@ -41,13 +41,22 @@ class Page(Struct):
         return bool(self.data and self.info and self.info.more_records)
 
 
+@dataclass
+class _Case:
+    """What is known of how `in` treats letter case in one field."""
+
+    ignored: bool | None = None
+    sampled: bool = False
+    # More rows have a value than one page holds.
+    too_many: bool = False
+    finding_out: threading.Lock = field(default_factory=threading.Lock)
+
+
 class Coql:
     def __init__(self, remote: Remote, base: str) -> None:
         self._remote = remote
         self._url = f"{base}/coql"
-        self._in_ignores_case: dict[tuple[str, str], bool] = {}
-        self._sampled = False
-        self._first_sample = threading.Lock()
+        self._cases: dict[tuple[str, str], _Case] = {}
 
     def pages(self, module: str, columns: Sequence[str], where: str) -> Iterator[list[Row]]:
         """Paged on id, which has no upper limit and skips nothing when records come and go."""
@@ -62,37 +71,45 @@ class Coql:
     ) -> list[Row]:
         """The rows that hold one of the values in any letter case, and perhaps others."""
         case_matters = field.type in _FREE_TEXT and not field.case_sensitive and any(map(_has_case, values))
-        key = (module.name, field.name)
-        if case_matters and key not in self._in_ignores_case:
-            # Searches that start together wait for the first, which usually settles it for them all.
-            with nullcontext() if self._sampled else self._first_sample:
-                sample = None if key in self._in_ignores_case else self._sample(*key, columns)
-            if sample is not None:
-                return sample
-        listed = not case_matters or self._in_ignores_case[key]
+        case = self._cases.setdefault((module.name, field.name), _Case())
+        if case_matters and (all_rows := self._sample(case, module.name, field.name, columns)) is not None:
+            return all_rows
+        listed = not case_matters or bool(case.ignored)
         found = (
             self.pages(module.name, columns, where) for where in conditions(field, values, listed=listed)
         )
         return list({row["id"]: row for pages in found for page in pages for row in page}.values())
 
-    def _sample(self, module: str, name: str, columns: Sequence[str]) -> list[Row] | None:
-        """Give every row with a value, if they fit one page. If not, try `in` on one of them in another case.
+    def _sample(self, case: _Case, module: str, name: str, columns: Sequence[str]) -> list[Row] | None:
+        """Every row with a value, if they fit one page and `in` is not known to ignore case.
 
-        `=` is known to ignore case, but takes four times the calls; of `in`, nothing is published.
+        `=` is known to, but takes four times the calls; of `in`, nothing is published. So it is tried on one
+        of these rows, as soon as they are too many or a second search needs them.
         """
-        page = self._page(module, columns, f"{_column(name)} is not null")
-        self._sampled = True
-        if not page.more:
-            return page.data
+        sample = partial(self._page, module, columns, f"{_column(name)} is not null")
+        # Searches that start together wait for the first, which usually settles it for them all.
+        with case.finding_out:
+            if case.ignored or case.too_many:
+                return None
+            if not case.sampled:
+                page, case.sampled = sample(), True
+                return self._try_in(case, module, name, page) if page.more else page.data
+        page = sample()
+        with case.finding_out:
+            return self._try_in(case, module, name, page)
+
+    def _try_in(self, case: _Case, module: str, name: str, page: Page) -> list[Row] | None:
+        """Gives the page's rows, if they are all."""
         held = ((row["id"], as_text(row.get(name))) for row in page.data)
         trials = (
             f"({_column(name)} in ({quoted(text.swapcase())}) and id = {id_})"
             for id_, text in held
             if _has_case(text) and text.isascii() and not _UNQUOTABLE.search(text)
         )
-        trial = next(trials, None)
-        self._in_ignores_case[module, name] = bool(trial and self._page(module, [name], trial).data)
-        return None
+        if case.ignored is None and (trial := next(trials, None)):
+            case.ignored = bool(self._page(module, [name], trial).data)
+        case.too_many |= page.more
+        return None if page.more else page.data
 
     def _page(
         self, module: str, columns: Sequence[str], where: str, size: tuple[int, int] = _SHORT_PAGE

@@ -1,5 +1,6 @@
 """Zoho CRM as a target."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
@@ -47,6 +48,7 @@ class Zoho(Remote):
         self._coql = Coql(self, base)
         self._user: _User | None = None
         self._modules: dict[str, metadata.ModuleInfo] = {}
+        self._listing = threading.Lock()
 
     def check(self) -> str | None:
         try:
@@ -61,13 +63,15 @@ class Zoho(Remote):
         return self._user.time_zone
 
     def module_names(self) -> list[str]:
-        modules = self._list_modules().values()
+        with self._listing:
+            modules = self._list_modules().values()
         return [info.api_name for info in modules if info.api_supported and info.generated_type != "subform"]
 
     def describe(self, module: str) -> Module:
         query = f"?module={quote(module, safe='')}"
         fields = self.read(f"{self._base}/settings/fields{query}", metadata.Fields).fields
-        info = self._modules.get(module) or self._list_modules().get(module)
+        with self._listing:
+            info = self._modules.get(module) or self._list_modules().get(module)
         info = info or metadata.ModuleInfo(module, generated_type="subform")
         layouts = []
         if info.generated_type != "subform":
