@@ -1,7 +1,7 @@
 """Numbers as people write them. They never pass through a float."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
 from itertools import filterfalse
@@ -16,6 +16,7 @@ MARKS = (".", ",")
 LONGEST_NUMBER = 100
 # From here up, an exponent that stands for missing digits is a spreadsheet's doing, not a writer's shorthand.
 SMALLEST_RUINED = 10**9
+_SAMPLED = 32
 
 _TO_ASCII = str.maketrans("０１２３４５６７８９．，－＋％−–’\u00a0\u202f\u2009", "0123456789.,-+%--'   ")
 _CURRENCY = (
@@ -83,7 +84,27 @@ def number_reader(column: Column) -> Reader:
             return digits_lost(column, text)
         return int(number)
 
-    return ParsingReader(read_integer if column.field.type is FieldType.INTEGER else read_decimal)
+    if column.field.type is FieldType.INTEGER:
+        return _NumberReader(read_integer, _is_short_whole, int)
+    return _NumberReader(read_decimal, is_plain, Decimal)
+
+
+class _NumberReader(ParsingReader):
+    """Amounts seldom repeat, so remembering them costs more than it saves. Plain ones are read in one go."""
+
+    def __init__(
+        self,
+        parse: Callable[[str], Value | Fault],
+        is_plain: Callable[[str], object],
+        kind: type[int | Decimal],
+    ) -> None:
+        super().__init__(parse)
+        self._is_plain, self._kind = is_plain, kind
+
+    def read(self, cells: list[str]) -> tuple[list[Value], dict[int, Fault]]:
+        if len(set(cells[:_SAMPLED])) == _SAMPLED and all(map(self._is_plain, cells)):
+            return list(map(self._kind, cells)), {}
+        return super().read(cells)
 
 
 def _is_padded(number: Decimal) -> bool:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -131,22 +131,25 @@ class Dispatch:
                 self._start(partial(self._write, sending, version))
 
     def _attempt(self, sending: _Sending) -> Draft:
-        spread, lane = sending.spread, sending.writes[0].lane
+        spread, lane, batch = sending.spread, sending.writes[0].lane, sending.batch
+        if batch.subform:
+            # The ledger has a subform by its rows.
+            batch = replace(batch, records=spread.records)
         event = WritesAttempted(
             run=self._session.scribe.run,
             step=lane.key,
             rows=spread.rows,
             record_ids=spread.record_ids,
-            key=sending.batch.key,
-            operation=sending.batch.operation,
-            fields=sorted(set().union(*spread.records)),
+            key=batch.key,
+            operation=batch.operation,
+            fields=sorted(batch.fields),
             deadline=sending.deadline,
             crm_time=self._session.target.latest_time(),
         )
         sent_keys = [write.sent_key for write in spread.writes]
         prints = [write.print for write in spread.writes]
         details = Details(keys=spread.keys(), prints=prints, sent_keys=sent_keys if any(sent_keys) else [])
-        return Draft(event, details, Sent(spread.records_json, sending.request))
+        return Draft(event, details, Sent(batch.records_json, sending.request))
 
     def _start(self, call: Callable[[], Finish]) -> None:
         self._open += 1

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from domain.attached import RECORD_ENCODER, Details
+from domain.attached import Details
 from domain.events import Remark, RowsEvent
 from domain.faults import Fault
 from domain.fields import Value
@@ -44,18 +44,14 @@ class Spread:
         pairs = zip(self.rows, self.writes, strict=True)
         return {row: fault for row, write in pairs if (fault := write.fault or write.remark)}
 
-    @property
-    def records_json(self) -> bytes:
-        return RECORD_ENCODER.encode(self.records)
-
     def keys(self) -> dict[str, list[str]]:
         """The values that the rows are matched and linked by."""
         plan = self.writes[0].lane.plan
         by = plan.match.by if plan.match else ()
-        keys = {name: [_text(write.values.get(name)) for write in self.writes] for name in by}
+        keys = {name: _texts([write.values.get(name) for write in self.writes]) for name in by}
         for name in plan.lookups:
             glances = [(write.glances or {}).get(name) for write in self.writes]
-            keys[name] = [_text(glance.value) if glance else "" for glance in glances]
+            keys[name] = _texts([glance.value if glance else None for glance in glances])
         return keys
 
 
@@ -76,5 +72,5 @@ def story(message: str) -> Fault:
     return Fault("", message)
 
 
-def _text(value: Value) -> str:
-    return "" if value is None else str(value)
+def _texts(values: list[Value]) -> list[str]:
+    return ["" if value is None else str(value) for value in values]

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from domain.attached import Details, Sent
+from domain.attached import RECORD_ENCODER, Details, Sent
 from domain.chain import Chain
 from domain.errors import Unavailable
 from domain.events import Witness, WritesAnswered, WritesAttempted, WritesDecided
@@ -145,4 +145,4 @@ class Scribe:
             # A row whose values an earlier row has just written counts as sent, under its own key.
             sent_keys = [write.sent_key * (write.outcome is Outcome.UPDATED) for write in spread.writes]
             details = structs.replace(details, prints=[w.print for w in spread.writes], sent_keys=sent_keys)
-        return Draft(event, details, Sent(spread.records_json) if rehearsed else None)
+        return Draft(event, details, Sent(RECORD_ENCODER.encode(spread.records)) if rehearsed else None)

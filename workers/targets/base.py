@@ -7,8 +7,10 @@ sends a write twice, except after a 401 that proves the first was turned away.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, BinaryIO, Protocol, runtime_checkable
 
+from domain.attached import RECORD_ENCODER
 from domain.exchange import Operation, Request, Response
 from domain.faults import Fault
 from domain.fields import Abilities, Module, Value, Values
@@ -83,6 +85,14 @@ class Batch:
     # The subform field, and the module that describes its rows.
     subform: tuple[str, Module] | None = None
     automation: bool = False
+
+    @cached_property
+    def fields(self) -> set[str]:
+        return set().union(*self.records)
+
+    @cached_property
+    def records_json(self) -> bytes:
+        return RECORD_ENCODER.encode(self.records)
 
 
 @dataclass(slots=True)

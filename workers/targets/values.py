@@ -7,9 +7,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
-from domain.attached import RECORD_ENCODER
+from domain.attached import BODY_DECODER, RECORD_ENCODER
 from domain.fields import Field, FieldType, Module
-from workers.targets.base import Record, TargetError, Trouble
+from workers.targets.base import Batch, Record, TargetError, Trouble
 
 T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
@@ -28,6 +28,8 @@ def _spelled_out(value: object) -> object:
         return {name: _spelled_out(item) for name, item in value.items()}
     if isinstance(value, list):
         return [_spelled_out(item) for item in value]
+    if isinstance(value, msgspec.Raw):
+        return _spelled_out(BODY_DECODER.decode(value))
     return msgspec.Raw(f"{value:f}") if isinstance(value, Decimal) else value
 
 
@@ -41,10 +43,10 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def converted(records: list[Row], module: Module, converter: Callable[[Field], Convert | None]) -> list[Row]:
+def converted(batch: Batch, converter: Callable[[Field], Convert | None]) -> list[Row]:
     """The records as the target takes them. They are copied only if some column has to change."""
-    names: set[str] = set().union(*records)
-    changes = [(name, convert) for name in names if (convert := converter(module.field(name)))]
+    records = batch.records
+    changes = [(name, convert) for name in batch.fields if (convert := converter(batch.module.field(name)))]
     if changes:
         records = list(map(dict.copy, records))
     for name, convert in changes:

@@ -294,3 +294,18 @@ def test_any_cell_gives_a_value_or_a_fault(kind, cell):
 def test_a_dry_run_foresees_what_the_crm_refuses(target, accepted, refused, why):
     assert foresee(target, accepted) is foresee(target, None) is None
     assert why in foresee(target, refused).message
+
+
+@seeded
+@given(
+    st.sampled_from(["decimal", "integer"]),
+    st.sampled_from([".", ","]),
+    st.lists(st.integers(-(10**16), 10**16).map(str), min_size=40, max_size=40, unique=True),
+    st.sampled_from(["7", "007", "-0", "1.50", "1,50", "1\n2", "١٢", "1_000", "1e3", "NaN", " 5", ""]),
+)
+def test_a_column_of_distinct_numbers_reads_as_its_cells_do_alone(kind, mark, numbers, odd):
+    cells = [*(number[:12] for number in numbers), odd]
+
+    together = read(kind, cells, decimal=mark)
+
+    assert list(map(repr, together)) == [repr(*read(kind, [cell], decimal=mark)) for cell in cells]

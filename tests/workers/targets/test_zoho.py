@@ -230,3 +230,9 @@ def test_a_small_module_takes_one_query_a_search_and_one_trial(ignores_case):
 
     assert [list(zoho.find("Leads", "Last_Name", sought)) for _ in range(4)] == [[id_]] * 4
     assert zoho.calls("query") == 5
+
+
+def test_a_tiny_amount_is_sent_without_an_exponent(zoho):
+    batch = zoho.batch("Leads", [LEAD | {"Annual_Revenue": Decimal("0.00000012")}])
+
+    assert b'"Annual_Revenue":0.00000012}' in zoho.target.prepare(batch).body

@@ -23,7 +23,7 @@ def inputs_for(batch: Batch, now: float) -> list[Row]:
                 if name not in links
             },
         }
-        for place, record in enumerate(converted(batch.records, batch.module, _converter))
+        for place, record in enumerate(converted(batch, _converter))
     ]
     if batch.operation is Operation.UPDATE:
         return [{"id": id_, **input_} for id_, input_ in zip(batch.record_ids, inputs, strict=True)]

@@ -59,7 +59,7 @@ def _records(batch: Batch) -> list[Row]:
             for note, id_ in zip(batch.records, batch.record_ids, strict=True)
         ]
     kind = {"type": batch.module.name}
-    records = converted(batch.records, batch.module, _converter)
+    records = converted(batch, _converter)
     if batch.operation is Operation.CREATE:
         return [{"attributes": kind, **record} for record in records]
     pairs = zip(records, batch.record_ids, strict=True)

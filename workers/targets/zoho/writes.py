@@ -1,6 +1,7 @@
 """The body of a write to Zoho, and what its answer says of each record."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -31,22 +32,23 @@ def request_for(batch: Batch, module_url: str, notes_url: str) -> Request:
     return Request(method, module_url, encode(body), records_at="/data")
 
 
-def _records(batch: Batch) -> list[Row]:
+def _records(batch: Batch) -> list[Row] | msgspec.Raw:
     if batch.subform:
         name, rows = batch.subform
-        records = [{name: _replacement(record, rows)} for record in batch.records]
+        records = [{name: _replacement(record, replace(batch, module=rows))} for record in batch.records]
     else:
-        records = converted(batch.records, batch.module, _converter)
+        records = converted(batch, _converter)
     if batch.operation is not Operation.CREATE:
         return [{**record, "id": id_} for record, id_ in zip(records, batch.record_ids, strict=True)]
     if layout := layout_id(batch.module):
         return [{**record, LAYOUT: {"id": layout}} for record in records]
-    return records
+    # The ledger keeps these same bytes.
+    return msgspec.Raw(batch.records_json) if records is batch.records else records
 
 
-def _replacement(subform: Row, rows: Module) -> list[Row]:
+def _replacement(subform: Row, rows: Batch) -> list[Row]:
     removals = [{"id": id_, "_delete": None} for id_ in subform.get("replaces", ())]
-    return removals + converted(subform["rows"], rows, _converter)
+    return removals + converted(replace(rows, records=subform["rows"]), _converter)
 
 
 def _notes(batch: Batch) -> list[Row]:
@@ -77,7 +79,12 @@ class _Entries(Struct):
     data: list[_Entry]
 
 
+class _Unread(Struct):
+    data: list[msgspec.Raw]
+
+
 _decode_entries = msgspec.json.Decoder(_Entries).decode
+_split_entries = msgspec.json.Decoder(_Unread).decode
 
 
 def entries_in(answer: Answer) -> list[_Entry]:
@@ -93,10 +100,11 @@ def reply_to(batch: Batch, answer: Answer, entries: list[_Entry]) -> Reply | Non
     reply = Reply(ids, response=Response(answer.status, answer.body, "/data"))
     if all(ids):
         return reply
-    for place, entry in enumerate(answer.object().get("data", entries)):
+    for place, unread in enumerate(_split_entries(answer.body).data):
         if ids[place]:
             continue
-        code = entry.get("code") if isinstance(entry, dict) and entry["status"] == "error" else None
+        entry = msgspec.json.decode(unread)
+        code = entry.get("code") if entry["status"] == "error" else None
         if code in _NOT_ABOUT_A_RECORD and len(ids) == 1:
             return None
         if code in (None, "INTERNAL_ERROR"):

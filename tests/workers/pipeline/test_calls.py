@@ -1,0 +1,76 @@
+"""A run spends no call that it can do without, and leaves the CRM no idle time that it can avoid."""
+
+from dataclasses import replace
+
+import httpx
+import pytest
+
+from domain.events import WritesAttempted
+from domain.run import RunRef
+from tests.support.imports import LEADS, Bench, people
+
+ACCOUNTS_AND_CONTACTS = """
+connection: crm
+concurrency: 1
+modules:
+  - module: Accounts
+    match: {by: Account_Name, found: use}
+    fields: {Account_Name: {value: The one company}}
+  - module: Contacts
+    match: Email
+    fields: {Last_Name: Surname, Email: Email, Account_Name: {link: Accounts}}
+"""
+
+
+def overhear(bench):
+    requests, crm = [], bench.context.transport
+
+    def passing_on(request):
+        requests.append(request)
+        return crm.handle_request(request)
+
+    bench.context = replace(bench.context, transport=httpx.MockTransport(passing_on))
+    return requests
+
+
+@pytest.mark.parametrize(("seconds_queued", "greetings"), [(0, 1), (5, 2)])
+def test_the_crm_is_greeted_again_only_by_a_run_that_waited(bench, monkeypatch, seconds_queued, greetings):
+    now = bench.context.clock.now()
+    monkeypatch.setattr(bench.context.clock, "now", lambda: now)
+    requests = overhear(bench)
+    queued = bench.queue(LEADS, people(1))
+    now += seconds_queued
+
+    run = bench.finish(queued)
+
+    assert sum(request.url.path.endswith("/users") for request in requests) == greetings
+    events = [entry.event for entry in bench.ledger.entries(RunRef.parse(run).chain_id)]
+    [attempt] = [event for event in events if isinstance(event, WritesAttempted)]
+    assert attempt.crm_time == pytest.approx(now, abs=30)
+
+
+def test_a_search_that_will_never_fill_goes_before_the_others_run_out(bench, monkeypatch):
+    monkeypatch.setattr("workers.sources.records.CHUNK_ROWS", 100)
+    monkeypatch.setattr("workers.pipeline.flow._WRITES_IN_HAND", 2000)
+    requests = overhear(bench)
+
+    run = bench.run(ACCOUNTS_AND_CONTACTS, people(1500))
+
+    of_accounts = [b"from Accounts" in r.content for r in requests if r.url.path.endswith("/coql")]
+    # The rows in hand are good for ten searches of contacts.
+    assert of_accounts.index(True) < 10 and of_accounts.count(True) == 1
+    assert bench.results(run) == ["Written"] * 1500
+
+
+@pytest.mark.parametrize(("padding", "searches"), [(0, 3), (25, 5)])
+def test_salesforce_s_searches_fill_their_urls_whatever_the_values_length(context, padding, searches):
+    bench = Bench(context, "salesforce")
+    setup = "connection: crm\nmodules: [{module: Contact, match: Email, fields: {LastName: A, Email: B}}]"
+    rows = [["A", "B"], *(["Surname", f"{'p' * padding}+{n:04}@example.test"] for n in range(1450))]
+    requests = overhear(bench)
+
+    run = bench.run(setup, rows)
+
+    sizes = [len(request.url.raw_path) for request in requests if b"+IN+" in request.url.raw_path]
+    assert len(sizes) == searches and sorted(sizes)[1] > 15_500
+    assert bench.results(run) == ["Written"] * 1450
