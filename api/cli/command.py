@@ -1,78 +1,58 @@
 """What every command shares: `--org`, `--json`, and turning its outcome into an exit status."""
 
-import inspect
 from collections.abc import Callable
 from contextlib import closing
-from enum import StrEnum
-from functools import wraps
-from typing import Annotated, Any, NamedTuple
+from typing import Any
 
-import typer
+import click
 
 from api.cli.invocation import DEFAULT_ORG, FELL_SHORT, Invocation
-from api.cli.options import argument, flag, option
+from api.cli.parameters import parameters_of
 from domain.errors import BadInput, Refusal, Unavailable
-
-Org = Annotated[str | None, option("name", f"The organisation, if not `{DEFAULT_ORG}`.", "--org")]
-Json = Annotated[bool, flag("Print one JSON document, as the HTTP API gives it.", "--json")]
-RunId = Annotated[str, argument("RUN", "A run's id.")]
-Yes = Annotated[bool, flag("Do not ask for confirmation.", "--yes", "-y")]
 
 Handler = Callable[..., int | None]
 
-
-class Panel(StrEnum):
-    """The headings of `--help`."""
-
-    START = "Get started"
-    IMPORT = "Import"
-    READ = "Read"
-    REUSE = "Reuse and limits"
-    AUDIT = "Audit and upkeep"
-    SERVE = "Serve"
+# They may come before the command's name, or after it.
+SHARED = [
+    click.Option(["--org"], metavar="<name>", help=f"The organisation, if not `{DEFAULT_ORG}`."),
+    click.Option(["--json"], is_flag=True, help="Print one JSON document, as the HTTP API gives it."),
+]
 
 
-class Shared(NamedTuple):
-    """The shared options, when they come before the command's name."""
+class Command(click.Command):
+    """From a function of `(cli: Invocation, its own options)`, which gives its exit status or None for 0."""
 
-    org: str | None
-    json: bool
+    callback: Handler
+
+    def __init__(self, name: str, callback: Handler, help: str, **_: Any) -> None:
+        parameters = [*parameters_of(callback), *SHARED]
+        super().__init__(name, callback=callback, params=parameters, help=help, short_help=help)
+
+    def invoke(self, context: click.Context) -> None:
+        before, options = context.find_root().params, dict(context.params)
+        org, json = options.pop("org") or before["org"], options.pop("json") or before["json"]
+        with closing(Invocation(org or DEFAULT_ORG, json)) as cli:
+            context.exit(_status_of(self.callback, cli, options))
 
 
-def command(
-    app: typer.Typer, panel: Panel | None = None, name: str | None = None
-) -> Callable[[Handler], Handler]:
-    """Add a function of `(cli: Invocation, its own options)`, which gives its exit status or None for 0."""
+class Commands(click.Group):
+    command_class = Command
 
-    def add(handler: Handler) -> Handler:
-        @wraps(handler)
-        def invoke(*, ctx: typer.Context, org: str | None, json: bool, **options: Any) -> None:
-            with closing(Invocation(org or ctx.obj.org or DEFAULT_ORG, json or ctx.obj.json)) as cli:
-                raise typer.Exit(_status_of(handler, cli, options))
+    def __init__(self, name: str | None = None, help: str | None = None, **traits: Any) -> None:
+        super().__init__(name, help=help, short_help=help, no_args_is_help=False, **traits)
 
-        _, *own = inspect.signature(handler).parameters.values()
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters = [
-            *own,
-            inspect.Parameter("ctx", keyword, annotation=typer.Context),
-            inspect.Parameter("org", keyword, annotation=Org, default=None),
-            inspect.Parameter("json", keyword, annotation=Json, default=False),
-        ]
-        invoke.__dict__["__signature__"] = inspect.Signature(parameters)
-        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name, rich_help_panel=panel)(invoke)
-        return handler
-
-    return add
+    def list_commands(self, context: click.Context) -> list[str]:
+        """As they are written, with groups last."""
+        return sorted(self.commands, key=lambda name: isinstance(self.commands[name], click.Group))
 
 
 def _status_of(handler: Handler, cli: Invocation, options: dict[str, Any]) -> int:
     try:
-        _require_text([cli.org, *options.values()])
+        _require_text((cli.org, *options.values()))
         return handler(cli, **options) or 0
     except Refusal as refusal:
         return cli.refuse(refusal)
-    except (BrokenPipeError, typer.Exit, typer.TyperException):
+    except BrokenPipeError:
         raise
     except OSError as error:
         return cli.refuse(Unavailable("SYSTEM_ERROR", f"The system refused: {error.strerror or error}."))
@@ -84,7 +64,7 @@ def _status_of(handler: Handler, cli: Invocation, options: dict[str, Any]) -> in
 
 
 def _require_text(value: object) -> None:
-    if isinstance(value, list):
+    if isinstance(value, tuple):
         for each in value:
             _require_text(each)
     elif isinstance(value, str) and value.encode(errors="ignore").decode() != value:

@@ -1,38 +1,18 @@
 """Arguments and options that several commands take."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer.core import TyperArgument, TyperOption
+from api.cli.parameters import argument, flag, option
 
 if TYPE_CHECKING:
     from projections.lens import Lens
 
-# The metavars below say all there is to say. Typer would add Python's types, such as <bool> and <list[Path]>,
-# and brackets of its own, and it takes no setting or subclass for either.
-for _kind, _method, _shown in (
-    (TyperOption, "display_type_rich", lambda self, ctx: self.metavar),
-    (TyperArgument, "display_type_rich", lambda self, ctx: None),
-    (TyperArgument, "_usage_display_name", lambda self: self.metavar),
-):
-    setattr(_kind, _method, _shown)
-
-
-def flag(help: str, *names: str, **traits: Any) -> Any:
-    return typer.Option(*names, help=help, **traits)
-
-
-def option(metavar: str, help: str, *names: str, **traits: Any) -> Any:
-    return typer.Option(*names, metavar=f"<{metavar}>", help=help, **traits)
-
-
-def argument(metavar: str, help: str) -> Any:
-    return typer.Argument(metavar=metavar, help=help, show_default=False)
-
-
+RunId = Annotated[str, argument("RUN", "A run's id.")]
+Yes = Annotated[bool, flag("Do not ask for confirmation.", "--yes", "-y")]
 SetupName = Annotated[Path, argument("SETUP", "A YAML or JSON file, or template:NAME.")]
-Files = Annotated[list[Path], argument("FILE...", "CSV, TSV or Excel files.")]
+Files = Annotated[Sequence[Path], argument("FILE...", "CSV, TSV or Excel files.")]
 Connection = Annotated[str, option("name", "A saved connection.", "--connection")]
 Module = Annotated[str, option("name", "A module's API name, such as Leads.", "--module")]
 Output = Annotated[Path | None, option("path", "Write to this file.", "--output", "-o")]

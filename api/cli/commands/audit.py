@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from api.cli.command import Panel, RunId, command
+from api.cli.command import Commands
 from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation, spare_the_collector
-from api.cli.options import WhichFile, argument, flag, option
+from api.cli.options import RunId, WhichFile
+from api.cli.parameters import argument, flag, option
 from api.cli.paths import STANDARD_STREAM, opened, require_writable, write_file
 from api.cli.screen import Screen
 from domain.errors import BadInput, TooLarge
@@ -18,12 +17,12 @@ if TYPE_CHECKING:
     from workers.audit.opening import BundleVerification
     from workers.audit.verifying import Verification
 
-app = typer.Typer()
+app = Commands()
 
 _CHECKPOINT_LIMIT = 64 << 20
 
 
-@command(app, Panel.AUDIT)
+@app.command()
 def verify(
     cli: Invocation,
     subject: Annotated[str | None, argument("[RUN | BUNDLE]", "Left out, the whole ledger.")] = None,
@@ -48,7 +47,7 @@ def verify(
     return ALL_WELL if found.ok else FELL_SHORT
 
 
-@command(app, Panel.AUDIT)
+@app.command()
 def export(
     cli: Invocation,
     run: RunId,
@@ -66,7 +65,7 @@ def export(
         cli.show(written, f"Wrote {output}, {held} payloads.")
 
 
-@command(app, Panel.AUDIT, name="public-key")
+@app.command()
 def public_key(cli: Invocation) -> None:
     """Print the key that checks the ledger's signatures."""
     from workers.audit import checkpoints
@@ -75,7 +74,7 @@ def public_key(cli: Invocation) -> None:
     cli.show(key, key.public_key)
 
 
-@command(app, Panel.AUDIT)
+@app.command()
 def checkpoint(cli: Invocation) -> None:
     """Print a checkpoint, to be kept where the operator cannot change it."""
     from projections.documents import encode
@@ -85,7 +84,7 @@ def checkpoint(cli: Invocation) -> None:
     cli.show(taken, encode(taken).decode())
 
 
-@command(app, Panel.AUDIT)
+@app.command()
 def rebuild(cli: Invocation) -> None:
     """Make every index again from the events. The service keeps answering."""
     from projections.documents import counted

@@ -1,24 +1,24 @@
 """After a run: finishing it, redoing its failures, and deciding what it could not prove."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from api.cli.command import Panel, RunId, Yes, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation
-from api.cli.options import Output, Results, RowLimit, WhichFile, argument, flag, lens, option
+from api.cli.options import Output, Results, RowLimit, RunId, WhichFile, Yes, lens
+from api.cli.parameters import argument, flag, option
 from api.cli.paths import name_of, require_writable, write_file
 from domain.errors import BadInput
 
-app = typer.Typer()
+app = Commands()
 
 NewSetup = Annotated[Path | None, option("path", "A changed setup, or template:NAME.", "--setup")]
 OnlyPreview = Annotated[bool, flag("Show which rows would run and what changed, and stop.", "--preview")]
 Again = Annotated[bool, flag("Send rows again that were already sent.", "--again")]
 
 
-@command(app, Panel.IMPORT)
+@app.command()
 def resume(
     cli: Invocation,
     run: RunId,
@@ -37,15 +37,15 @@ def resume(
     return carry_on(cli, run, RunKind.RESUME, asked, results, preview=preview, yes=yes)
 
 
-@command(app, Panel.IMPORT)
+@app.command()
 def retry(
     cli: Invocation,
     run: RunId,
     setup: NewSetup = None,
     file: Annotated[Path | None, option("path", "The original or the results file, corrected.")] = None,
-    row: Annotated[list[int] | None, option("n", "Only this row. May be repeated.")] = None,
-    edit: Annotated[list[str] | None, option("row:column=text", "Change a cell. May be repeated.")] = None,
-    fix: Annotated[list[str] | None, option("id[=value]", "Apply an offered fix. May be repeated.")] = None,
+    row: Annotated[Sequence[int], option("n", "Only this row. May be repeated.")] = (),
+    edit: Annotated[Sequence[str], option("row:column=text", "Change a cell. May be repeated.")] = (),
+    fix: Annotated[Sequence[str], option("id[=value]", "Apply an offered fix. May be repeated.")] = (),
     of: Annotated[str | None, option("file", "Which of several files --file, --row and --edit mean.")] = None,
     results: Results = None,
     again: Again = False,
@@ -56,13 +56,11 @@ def retry(
     from api.cli.next_run import Asked, carry_on
     from domain.events import RunKind
 
-    asked = Asked(
-        setup=setup, corrected=file, rows=row or (), edits=edit or (), fixes=fix or (), of=of, again=again
-    )
+    asked = Asked(setup=setup, corrected=file, rows=row, edits=edit, fixes=fix, of=of, again=again)
     return carry_on(cli, run, RunKind.RETRY, asked, results, preview=preview, yes=yes)
 
 
-@command(app, Panel.IMPORT)
+@app.command()
 def fix(
     cli: Invocation,
     run: RunId,
@@ -88,7 +86,7 @@ def fix(
     cli.show(applied, "\n".join(lines))
 
 
-@command(app, Panel.IMPORT)
+@app.command()
 def resolve(
     cli: Invocation,
     run: RunId,
@@ -116,3 +114,14 @@ def resolve(
     left = now.chain.counts.by_result.keys() & {*UNFINISHED, Result.NO_ANSWER}
     advice = f" For what is left, type: {cli.typed('resume', now.chain.runs[-1])}" if left else ""
     cli.show(now, f"Row {row} {decided}.{advice}")
+
+
+@app.command()
+def stop_waiting(cli: Invocation, run: RunId) -> None:
+    """Settle a run that is waiting for a report, as it stands."""
+    from api.cli.summary import show_run
+    from projections.run import run_document
+    from workers.reporting import closing
+
+    closing.stop_waiting(cli.context, cli.caller, run)
+    show_run(cli, run_document(cli.ledger, cli.org, run, lens()), lens())

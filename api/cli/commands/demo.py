@@ -2,23 +2,25 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+import click
 
-from api.cli.command import Panel, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation
-from api.cli.options import flag, option
+from api.cli.parameters import flag, option
 
 if TYPE_CHECKING:
     from workers.context import Context
 
-app = typer.Typer()
+app = Commands()
 
 
-@command(app, Panel.START)
+@app.command()
 def demo(
     cli: Invocation,
     serve: Annotated[bool, flag("Then serve the console, and print a link to the run.", "--serve")] = False,
-    port: Annotated[int, option("n", "For --serve. By default, any free port.", min=0, max=65535)] = 0,
+    port: Annotated[
+        int, option("n", "For --serve. By default, any free port.", type=click.IntRange(0, 65535))
+    ] = 0,
 ) -> int:
     """Import a bundled public file into a sandbox CRM, and show the results."""
     from api.cli.demonstration import demonstrate

@@ -2,17 +2,16 @@
 
 from typing import Annotated
 
-import typer
-
-from api.cli.command import Panel, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation
-from api.cli.options import After, Cursor, Most, PeriodName, Since, TimeZone, Until, argument, option
+from api.cli.options import After, Cursor, Most, PeriodName, Since, TimeZone, Until
+from api.cli.parameters import argument, option
 from api.cli.screen import Screen
 
-app = typer.Typer()
+app = Commands()
 
 
-@command(app, Panel.READ)
+@app.command()
 def history(
     cli: Invocation,
     import_id: Annotated[str | None, option("id", "Only this import's.", "--import")] = None,
@@ -40,7 +39,7 @@ def history(
     cli.tell_of_more("--cursor", page.next)
 
 
-@command(app, Panel.READ)
+@app.command()
 def imports(cli: Invocation, limit: Most = 50, cursor: Cursor = None) -> None:
     """List imports, newest first."""
     from projections.imports import list_imports
@@ -52,7 +51,7 @@ def imports(cli: Invocation, limit: Most = 50, cursor: Cursor = None) -> None:
     cli.tell_of_more("--cursor", page.next)
 
 
-@command(app, Panel.READ)
+@app.command()
 def status(cli: Invocation, import_id: Annotated[str, argument("IMPORT", "An import's id.")]) -> None:
     """Show how an import stands, with its five latest runs."""
     from api.cli.rendering import render_runs
@@ -70,7 +69,7 @@ def status(cli: Invocation, import_id: Annotated[str, argument("IMPORT", "An imp
     cli.show(import_status(cli.tended, cli.org, import_id), render)
 
 
-@command(app, Panel.READ)
+@app.command()
 def find(
     cli: Invocation,
     value: Annotated[str, argument("VALUE", "A record id, or a value that rows were matched by.")],
@@ -100,7 +99,7 @@ def find(
         cli.err.say("There are more. Narrow the search with --field or --period, or raise --limit.")
 
 
-@command(app, Panel.READ)
+@app.command()
 def journal(cli: Invocation, after: After = 0, limit: Most = 1000) -> None:
     """List settlements, amendments and removals in order, each with its signed head."""
     from projections.journal import journal

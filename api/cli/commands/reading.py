@@ -2,16 +2,15 @@
 
 from typing import Annotated
 
-import typer
-
-from api.cli.command import Panel, RunId, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation
-from api.cli.options import After, AsOf, Most, Revision, WhichFile, argument, lens, option
+from api.cli.options import After, AsOf, Most, Revision, RunId, WhichFile, lens
+from api.cli.parameters import argument, option
 
-app = typer.Typer()
+app = Commands()
 
 
-@command(app, Panel.READ)
+@app.command()
 def show(
     cli: Invocation,
     run: RunId,
@@ -33,7 +32,7 @@ def show(
         cli.show(inspect_row(cli.tended, cli.org, run, row, seen, file=file), render_row)
 
 
-@command(app, Panel.READ)
+@app.command()
 def rows(
     cli: Invocation,
     run: RunId,
@@ -55,7 +54,7 @@ def rows(
     cli.show(found, render_grid)
 
 
-@command(app, Panel.READ)
+@app.command()
 def failures(cli: Invocation, run: RunId, as_of: AsOf = None, revision: Revision = None) -> None:
     """List a run's failures by cause, with the fixes on offer."""
     from api.cli.summary import say_failures
@@ -67,7 +66,7 @@ def failures(cli: Invocation, run: RunId, as_of: AsOf = None, revision: Revision
     )
 
 
-@command(app, Panel.READ)
+@app.command()
 def events(
     cli: Invocation,
     run: RunId,
@@ -85,7 +84,7 @@ def events(
     cli.tell_of_more("--after", page.next if page.more else None)
 
 
-@command(app, Panel.READ)
+@app.command()
 def replay(
     cli: Invocation,
     run: RunId,
@@ -106,7 +105,7 @@ def replay(
     cli.tell_of_more("--after", told.next if told.more else None)
 
 
-@command(app, Panel.READ)
+@app.command()
 def request(
     cli: Invocation,
     run: RunId,
@@ -121,7 +120,7 @@ def request(
     cli.show(exchange(cli.tended, cli.org, run, number, lens(as_of, revision)), render_exchange)
 
 
-@command(app, Panel.READ)
+@app.command()
 def setup(
     cli: Invocation,
     run: RunId,

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from api.cli.command import Panel, Yes, command
+from api.cli.command import Commands
 from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation
-from api.cli.options import PeriodName, Since, TimeZone, Until, argument, flag, option
+from api.cli.options import PeriodName, Since, TimeZone, Until, Yes
+from api.cli.parameters import argument, flag, option
 from api.cli.screen import Screen, worded
 from domain.errors import BadInput
 
@@ -18,9 +17,9 @@ if TYPE_CHECKING:
     from workers.retention.policy import Policy
     from workers.retention.removing import Removed
 
-app = typer.Typer()
-holds = typer.Typer(help="Protect history from every kind of removal. `retention` lists the holds.")
-app.add_typer(holds, name="legal-hold", rich_help_panel=Panel.AUDIT)
+app = Commands()
+holds = Commands("legal-hold", "Protect history from every kind of removal. `retention` lists the holds.")
+app.add_command(holds)
 
 DryRun = Annotated[bool, flag("Show what would go, and remove nothing.", "--dry-run")]
 ImportId = Annotated[str, argument("IMPORT", "An import's id.")]
@@ -31,7 +30,7 @@ _REMOVED = {"chain": "history of", "files": "the files of", "import": "the impor
 _UNFINISHED = "Not all of it is off the disk yet. A worker will finish it, and so will `rowledger prune`."
 
 
-@command(app, Panel.AUDIT)
+@app.command()
 def retention(
     cli: Invocation,
     plan: Annotated[
@@ -54,7 +53,7 @@ def retention(
         )
 
 
-@command(holds)
+@holds.command()
 def place(
     cli: Invocation,
     name: HoldName,
@@ -66,7 +65,7 @@ def place(
     cli.show(place_hold(cli.context, cli.caller, name, subject), _render_policy)
 
 
-@command(holds)
+@holds.command()
 def release(cli: Invocation, name: HoldName) -> None:
     """Release a legal hold."""
     from workers.retention.policy import release_hold
@@ -74,7 +73,7 @@ def release(cli: Invocation, name: HoldName) -> None:
     cli.show(release_hold(cli.context, cli.caller, name), _render_policy)
 
 
-@command(app, Panel.AUDIT)
+@app.command()
 def prune(cli: Invocation, dry_run: DryRun = False) -> int:
     """Remove what has outlived the plan, and finish any removal that a crash interrupted."""
     from workers.retention import pruning
@@ -82,7 +81,7 @@ def prune(cli: Invocation, dry_run: DryRun = False) -> int:
     return _report(cli, pruning.prune(cli.context, cli.caller, dry_run=dry_run))
 
 
-@command(app, Panel.AUDIT, name="delete-import")
+@app.command()
 def delete_import(cli: Invocation, import_id: ImportId, dry_run: DryRun = False, yes: Yes = False) -> int:
     """Delete an import, with its files and its runs."""
     from workers.retention import removing
@@ -90,7 +89,7 @@ def delete_import(cli: Invocation, import_id: ImportId, dry_run: DryRun = False,
     return _remove(cli, partial(removing.delete_import, cli.context, cli.caller, import_id), dry_run, yes)
 
 
-@command(app, Panel.AUDIT, name="expire-files")
+@app.command()
 def expire_files(cli: Invocation, import_id: ImportId, dry_run: DryRun = False, yes: Yes = False) -> int:
     """Remove an import's files, requests and answers now. Its history stays."""
     from workers.retention import removing
@@ -98,7 +97,7 @@ def expire_files(cli: Invocation, import_id: ImportId, dry_run: DryRun = False, 
     return _remove(cli, partial(removing.expire_files, cli.context, cli.caller, import_id), dry_run, yes)
 
 
-@command(app, Panel.AUDIT, name="clear-history")
+@app.command()
 def clear_history(
     cli: Invocation,
     import_id: Annotated[str | None, option("id", "Only this import's runs.", "--import")] = None,
@@ -126,7 +125,7 @@ def clear_history(
     return _remove(cli, partial(removing.clear_history, cli.context, cli.caller, clearing), dry_run, yes)
 
 
-@command(app, Panel.AUDIT)
+@app.command()
 def erase(
     cli: Invocation,
     value: Annotated[str, argument("VALUE", "A cell of the person's, such as an address, or a record id.")],
@@ -149,7 +148,7 @@ def erase(
     return ALL_WELL if done.complete else FELL_SHORT
 
 
-@command(app, Panel.AUDIT)
+@app.command()
 def removals(cli: Invocation) -> None:
     """List who deleted an import, expired its files, cleared history or erased."""
     from projections.removals import requested_removals

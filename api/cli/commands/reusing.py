@@ -1,28 +1,28 @@
 """Using a setup again: templates, aliases, and the limits on what runs send."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from api.cli.command import Panel, RunId, Yes, command
+from api.cli.command import Commands
 from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation
-from api.cli.options import Connection, Files, Module, SetupName, argument, flag, lens, option
+from api.cli.options import Connection, Files, Module, RunId, SetupName, Yes, lens
+from api.cli.parameters import argument, flag, option
 from api.cli.screen import Screen
 from domain.errors import BadInput
 
-app = typer.Typer()
-template = typer.Typer(help="Keep setups under a name. Use one as template:NAME.")
-alias = typer.Typer(help="Teach fields the column names that a clean run used.")
-app.add_typer(template, name="template", rich_help_panel=Panel.REUSE)
-app.add_typer(alias, name="alias", rich_help_panel=Panel.REUSE)
+app = Commands()
+template = Commands("template", "Keep setups under a name. Use one as template:NAME.")
+alias = Commands("alias", "Teach fields the column names that a clean run used.")
+app.add_command(template)
+app.add_command(alias)
 
 TemplateName = Annotated[str, argument("NAME", "The template's name.")]
 Source = Annotated[Path | None, argument("[SETUP]", "A setup file.")]
 FromRun = Annotated[str | None, option("run", "Take the setup that this run ran.", "--run")]
 
 
-@command(app, Panel.REUSE)
+@app.command()
 def check(cli: Invocation, setup: SetupName, files: Files) -> int:
     """Say which columns an unattended run would find in these files."""
     from api.cli.inputs import read_setup, uploads_of
@@ -37,13 +37,13 @@ def check(cli: Invocation, setup: SetupName, files: Files) -> int:
     return ALL_WELL if checked.would_run else FELL_SHORT
 
 
-@command(template, name="save")
+@template.command("save")
 def save_template(cli: Invocation, name: TemplateName, setup: Source = None, run: FromRun = None) -> None:
     """Save a new template, without the setup's cell edits and excluded rows."""
     _save(cli, name, setup, run, replace=False)
 
 
-@command(template, name="update")
+@template.command("update")
 def update_template(cli: Invocation, name: TemplateName, setup: Source = None, run: FromRun = None) -> None:
     """Replace a template's setup."""
     from workers import templates
@@ -52,7 +52,7 @@ def update_template(cli: Invocation, name: TemplateName, setup: Source = None, r
     _save(cli, name, setup, run, replace=True)
 
 
-@command(template, name="list")
+@template.command("list")
 def list_templates(cli: Invocation) -> None:
     """List the templates."""
     from workers import templates
@@ -62,7 +62,7 @@ def list_templates(cli: Invocation) -> None:
     cli.show_table(saved, ["Name", "Revision", "Connection", "Modules", "Saved"], rows, "No templates.")
 
 
-@command(template, name="show")
+@template.command("show")
 def show_template(cli: Invocation, name: TemplateName) -> None:
     """Print a template's setup."""
     from workers import templates
@@ -71,7 +71,7 @@ def show_template(cli: Invocation, name: TemplateName) -> None:
     cli.show(saved, saved.setup.rstrip())
 
 
-@command(alias, name="offer")
+@alias.command("offer")
 def offer_aliases(cli: Invocation, run: RunId) -> None:
     """List the names that a run taught, and those not offered, with the reason."""
     from domain.setup import Lessons
@@ -92,11 +92,11 @@ def offer_aliases(cli: Invocation, run: RunId) -> None:
     cli.show(lessons(cli.context, cli.caller, run), render)
 
 
-@command(alias, name="save")
+@alias.command("save")
 def save_aliases(
     cli: Invocation,
     run: RunId,
-    only: Annotated[list[str] | None, option("column", "Only this name. May be repeated.")] = None,
+    only: Annotated[Sequence[str], option("column", "Only this name. May be repeated.")] = (),
 ) -> None:
     """Remember the names that a run taught, for every import through its connection."""
     from workers import aliases
@@ -106,7 +106,7 @@ def save_aliases(
     cli.show(saved, "\n".join(lines) or "There is no name to remember.")
 
 
-@command(alias, name="list")
+@alias.command("list")
 def list_aliases(cli: Invocation) -> None:
     """List the names that fields have been taught."""
     from workers import aliases
@@ -121,7 +121,7 @@ def list_aliases(cli: Invocation) -> None:
     cli.show_table(known, ["Connection", "Module", "Field", "Also answers to"], rows, "No aliases.")
 
 
-@command(app, Panel.REUSE)
+@app.command()
 def forget_sent(cli: Invocation, connection: Connection, module: Module, yes: Yes = False) -> None:
     """Forget what was sent to a module, so that `skip_sent` sends it again."""
     from workers import limits
@@ -133,7 +133,7 @@ def forget_sent(cli: Invocation, connection: Connection, module: Module, yes: Ye
     cli.show(forgotten, f"Forgot what was sent to {module} of {connection}.")
 
 
-@command(app, Panel.REUSE)
+@app.command()
 def row_limit(
     cli: Invocation,
     rows: Annotated[int | None, argument("[ROWS]", "The new limit.")] = None,

@@ -2,16 +2,15 @@
 
 from typing import Annotated
 
-import typer
-
-from api.cli.command import Panel, RunId, Yes, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation
-from api.cli.options import Files, Results, RowLimit, SetupName, flag, lens
+from api.cli.options import Files, Results, RowLimit, RunId, SetupName, Yes, lens
+from api.cli.parameters import flag
 
-app = typer.Typer()
+app = Commands()
 
 
-@command(app, Panel.IMPORT)
+@app.command()
 def run(
     cli: Invocation,
     setup: SetupName,
@@ -46,7 +45,7 @@ def run(
     return foreground.finish(cli, ended, paths, preview=preview)
 
 
-@command(app, Panel.IMPORT)
+@app.command()
 def cancel(cli: Invocation, run: RunId) -> None:
     """Stop a run, once the requests that it has sent are answered."""
     from projections.run import run_document

@@ -2,17 +2,16 @@
 
 from typing import Annotated
 
-import typer
-
-from api.cli.command import Panel, RunId, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation
-from api.cli.options import AsOf, Output, Revision, WhichFile, argument, flag, lens
+from api.cli.options import AsOf, Output, Revision, RunId, WhichFile, lens
+from api.cli.parameters import argument, flag
 from api.cli.paths import STANDARD_STREAM
 
-app = typer.Typer()
+app = Commands()
 
 
-@command(app, Panel.READ)
+@app.command()
 def results(
     cli: Invocation,
     run: RunId,
@@ -38,7 +37,7 @@ def results(
     deliver(cli, results_file(cli.tended, cli.org, run, seen, file=file, format=form), None)
 
 
-@command(app, Panel.READ)
+@app.command()
 def report(
     cli: Invocation,
     run: RunId,
@@ -58,7 +57,7 @@ def report(
         cli.out.say(report.digest(*view).text)
 
 
-@command(app, Panel.READ)
+@app.command()
 def exports(
     cli: Invocation,
     run: RunId,

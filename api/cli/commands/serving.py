@@ -2,24 +2,25 @@
 
 from typing import Annotated
 
-import typer
+import click
 
-from api.cli.command import Panel, Yes, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation, spare_the_collector
-from api.cli.options import argument, flag, option
+from api.cli.options import Yes
+from api.cli.parameters import argument, flag, option
 from domain.errors import BadInput
 
-app = typer.Typer()
-token = typer.Typer(help="Create, list and end bearer tokens.")
-app.add_typer(token, name="token", rich_help_panel=Panel.SERVE)
+app = Commands()
+token = Commands("token", "Create, list and end bearer tokens.")
+app.add_command(token)
 
 TokenId = Annotated[str, argument("ID", "As `token list` gives it.")]
 
 
-@command(app, Panel.SERVE)
+@app.command()
 def serve(
     cli: Invocation,
-    port: Annotated[int, option("n", "0 takes any free port.", min=0, max=65535)] = 8000,
+    port: Annotated[int, option("n", "0 takes any free port.", type=click.IntRange(0, 65535))] = 8000,
     host: Annotated[str, option("address", "Where to listen.")] = "127.0.0.1",
     no_worker: Annotated[bool, flag("Leave runs to other workers.", "--no-worker")] = False,
 ) -> None:
@@ -37,7 +38,7 @@ def serve(
     serve(cli.context, host, port, not no_worker, ready)
 
 
-@command(app, Panel.SERVE)
+@app.command()
 def worker(cli: Invocation) -> None:
     """Carry out queued runs and upkeep, for every organisation, until stopped."""
     from concurrent.futures import ThreadPoolExecutor
@@ -56,7 +57,7 @@ def worker(cli: Invocation) -> None:
         thread.submit(working.run).result()
 
 
-@command(token, name="create")
+@token.command("create")
 def create_token(
     cli: Invocation,
     role: Annotated[str, option("role", "viewer, operator, auditor or admin.")],
@@ -77,7 +78,7 @@ def create_token(
     cli.show(created, created.token)
 
 
-@command(token, name="list")
+@token.command("list")
 def list_tokens(cli: Invocation) -> None:
     """List the tokens, without their secrets."""
     from workers import tokens
@@ -89,7 +90,7 @@ def list_tokens(cli: Invocation) -> None:
     )
 
 
-@command(token, name="revoke")
+@token.command("revoke")
 def revoke_token(cli: Invocation, token_id: TokenId) -> None:
     """End a token now."""
     from workers import tokens
@@ -97,7 +98,7 @@ def revoke_token(cli: Invocation, token_id: TokenId) -> None:
     cli.show(tokens.revoke(cli.context, cli.caller, token_id), f"Revoked {token_id}.")
 
 
-@command(token, name="expire")
+@token.command("expire")
 def expire_token(
     cli: Invocation, token_id: TokenId, days: Annotated[float, option("n", "Let it work this long.")] = 0
 ) -> None:
@@ -109,7 +110,7 @@ def expire_token(
     cli.show(expiring, f"{token_id} works until {worded(expiring.expires_at)}.")
 
 
-@command(app, Panel.SERVE)
+@app.command()
 def rotate_key(cli: Invocation, yes: Yes = False) -> None:
     """Change the master key. Stop every server and worker first."""
     from api.cli.master_key import rotate

@@ -1,29 +1,33 @@
 """Before a first run: a demonstration, a stand-in CRM, a connection and a setup."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+import click
 
-from api.cli.command import Panel, command
+from api.cli.command import Commands
 from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation
-from api.cli.options import Connection, Files, Module, Output, SetupName, argument, flag, option
+from api.cli.options import Connection, Files, Module, Output, SetupName
+from api.cli.parameters import argument, flag, option
 from api.cli.paths import STANDARD_STREAM, name_of, require_writable, write_file
 from domain.errors import BadInput
 
-app = typer.Typer()
+app = Commands()
 
 _SECRET = "ROWLEDGER_SECRET_"
 
 
-@command(app, Panel.START)
+@app.command()
 def sandbox(
     cli: Invocation,
-    port: Annotated[int, option("n", "0 takes any free port.", min=0, max=65535)] = 0,
+    port: Annotated[int, option("n", "0 takes any free port.", type=click.IntRange(0, 65535))] = 0,
     kind: Annotated[str, option("kind", "zoho, salesforce, hubspot or http.")] = "zoho",
-    latency_ms: Annotated[int, option("n", "Delay every answer.", min=0, max=600_000)] = 0,
-    credits: Annotated[int | None, option("n", "Run out of API credits after so many.", min=0)] = None,
+    latency_ms: Annotated[int, option("n", "Delay every answer.", type=click.IntRange(0, 600_000))] = 0,
+    credits: Annotated[
+        int | None, option("n", "Run out of API credits after so many.", type=click.IntRange(0))
+    ] = None,
 ) -> None:
     """Serve a stand-in CRM on loopback."""
     from api.sandbox import KINDS, serve
@@ -42,7 +46,7 @@ def sandbox(
         raise BadInput("PORT_UNAVAILABLE", f"Port {port} cannot be used: {why}. Choose another.") from None
 
 
-@command(app, Panel.START)
+@app.command()
 def connect(
     cli: Invocation,
     name: Annotated[str, argument("NAME", "What setups will call it. One of this name is replaced.")],
@@ -52,20 +56,20 @@ def connect(
         str | None, option("code", "Zoho's: us, eu, in, au, jp, ca, sa or cn.", "--data-centre")
     ] = None,
     settings: Annotated[
-        list[str] | None, option("key=value", "Any setting. For a mapping: headers.Accept=...", "--set")
-    ] = None,
+        Sequence[str], option("key=value", "Any setting. For a mapping: headers.Accept=...", "--set")
+    ] = (),
 ) -> None:
     """Save a connection. Its secrets are asked for, or read from ROWLEDGER_SECRET_ variables."""
     from workers import connections
 
     named = {"sandbox": sandbox, "data_centre": data_centre}
-    chosen = _settings(settings or []) | {key: value for key, value in named.items() if value is not None}
+    chosen = _settings(settings) | {key: value for key, value in named.items() if value is not None}
     saved = connections.connect(cli.context, cli.caller, name, kind, chosen, _secrets(cli, kind, chosen))
     draft = cli.typed("init", "FILE", "--connection", name, "--module", "MODULE")
     cli.show(saved, f"Saved the {kind} connection {name}. Draft a setup with: {draft}")
 
 
-@command(app, Panel.START)
+@app.command()
 def connections(cli: Invocation) -> None:
     """List the saved connections."""
     from workers.connections import list_connections
@@ -80,7 +84,7 @@ def connections(cli: Invocation) -> None:
     )
 
 
-@command(app, Panel.START)
+@app.command()
 def init(
     cli: Invocation,
     file: Annotated[Path, argument("FILE", "A CSV, TSV or Excel file.")],
@@ -108,7 +112,7 @@ def init(
     cli.show(drafted, f"Wrote {name_of(output)}. Read it through, then type: {check}")
 
 
-@command(app, Panel.START)
+@app.command()
 def validate(
     cli: Invocation,
     setup: SetupName,
@@ -131,7 +135,7 @@ def validate(
     return ALL_WELL if checked.ok else FELL_SHORT
 
 
-def _settings(pairs: list[str]) -> dict[str, Any]:
+def _settings(pairs: Sequence[str]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")

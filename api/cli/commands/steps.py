@@ -2,23 +2,22 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from api.cli.command import Panel, RunId, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation
-from api.cli.options import AsOf, Output, argument, flag, lens
+from api.cli.options import AsOf, Output, RunId, lens
+from api.cli.parameters import argument, flag
 from api.cli.screen import Screen
 from domain.errors import BadInput
 
 if TYPE_CHECKING:
     from projections.steps import Steps
 
-app = typer.Typer()
+app = Commands()
 
 Named = Annotated[str | None, argument("[NAME]", "The one to give. Without it, they are listed.")]
 
 
-@command(app, Panel.READ)
+@app.command()
 def steps(cli: Invocation, run: RunId, as_of: AsOf = None) -> None:
     """Show a run's steps, its counts by table and its counters."""
     from projections.steps import run_steps
@@ -26,7 +25,7 @@ def steps(cli: Invocation, run: RunId, as_of: AsOf = None) -> None:
     cli.show(run_steps(cli.tended, cli.org, run, lens(as_of)), _render_steps)
 
 
-@command(app, Panel.READ)
+@app.command()
 def logs(cli: Invocation, run: RunId, name: Named = None, output: Output = None) -> None:
     """List the logs that a run wrote, or give one as CSV."""
     from api.cli.downloads import deliver
@@ -40,7 +39,7 @@ def logs(cli: Invocation, run: RunId, name: Named = None, output: Output = None)
     cli.show_table(found, ["Log", "Rows", "Columns"], rows, "It wrote no logs.")
 
 
-@command(app, Panel.READ)
+@app.command()
 def outputs(
     cli: Invocation,
     run: RunId,
@@ -70,17 +69,6 @@ def outputs(
         cli.show_table(
             found, ["Output", "Rows", "Columns", "Bytes", "Written to"], rows, "It wrote no files."
         )
-
-
-@command(app, Panel.IMPORT)
-def stop_waiting(cli: Invocation, run: RunId) -> None:
-    """Settle a run that is waiting for a report, as it stands."""
-    from api.cli.summary import show_run
-    from projections.run import run_document
-    from workers.reporting import closing
-
-    closing.stop_waiting(cli.context, cli.caller, run)
-    show_run(cli, run_document(cli.ledger, cli.org, run, lens()), lens())
 
 
 def _render_steps(screen: Screen, found: "Steps") -> None:

@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+import click
 
-from api.cli.command import Panel, Yes, command
+from api.cli.command import Commands
 from api.cli.invocation import Invocation
-from api.cli.options import Most, argument, option
+from api.cli.options import Most, Yes
+from api.cli.parameters import argument, option
 from api.cli.screen import Screen
 from domain.delivery import DeliveryStatus
 
@@ -14,14 +15,16 @@ if TYPE_CHECKING:
     from workers.webhooks.deliveries import Deliveries
     from workers.webhooks.endpoints import WebhookWithSecret
 
-app = typer.Typer()
-group = typer.Typer(help="Have settlements and amendments posted to an address.")
-app.add_typer(group, name="webhook", rich_help_panel=Panel.SERVE)
+app = Commands()
+group = Commands("webhook", "Have settlements and amendments posted to an address.")
+app.add_command(group)
 
 WebhookId = Annotated[str, argument("WEBHOOK", "As `webhook list` gives it.")]
 
+_STATUSES = [status.value for status in DeliveryStatus]
 
-@command(group)
+
+@group.command()
 def add(cli: Invocation, url: Annotated[str, argument("URL", "Where to post.")]) -> None:
     """Add a webhook, and print its secret this once. A worker does the posting."""
     from workers.webhooks import endpoints
@@ -29,7 +32,7 @@ def add(cli: Invocation, url: Annotated[str, argument("URL", "Where to post.")])
     _show_secret(cli, endpoints.add(cli.context, cli.caller, url))
 
 
-@command(group, name="list")
+@group.command("list")
 def list_(cli: Invocation) -> None:
     """List the webhooks, and how their deliveries stand."""
     from workers.webhooks import endpoints
@@ -40,7 +43,7 @@ def list_(cli: Invocation) -> None:
     cli.show_table(listed, headers, rows, "There are no webhooks.")
 
 
-@command(group)
+@group.command()
 def rotate(
     cli: Invocation,
     webhook: WebhookId,
@@ -52,7 +55,7 @@ def rotate(
     _show_secret(cli, endpoints.rotate(cli.context, cli.caller, webhook, overlap_hours))
 
 
-@command(group)
+@group.command()
 def remove(cli: Invocation, webhook: WebhookId, yes: Yes = False) -> None:
     """Remove a webhook and its deliveries, sent or not."""
     from workers.webhooks import endpoints
@@ -61,22 +64,25 @@ def remove(cli: Invocation, webhook: WebhookId, yes: Yes = False) -> None:
     cli.show(endpoints.remove(cli.context, cli.caller, webhook), f"Removed {webhook}.")
 
 
-@command(group)
+@group.command()
 def deliveries(
     cli: Invocation,
     webhook: WebhookId,
-    status: Annotated[DeliveryStatus | None, typer.Option(help="Only these.")] = None,
+    status: Annotated[
+        str | None, option("status", f"Only these: {', '.join(_STATUSES)}.", type=click.Choice(_STATUSES))
+    ] = None,
     before: Annotated[int | None, option("position", "Only those before this one of the journal.")] = None,
     limit: Most = 50,
 ) -> None:
     """Show a webhook's delivery record, newest first."""
     from workers.webhooks.deliveries import list_deliveries
 
-    record = list_deliveries(cli.context, cli.caller, webhook, status=status, before=before, limit=limit)
+    only = DeliveryStatus(status) if status else None
+    record = list_deliveries(cli.context, cli.caller, webhook, status=only, before=before, limit=limit)
     cli.show(record, _deliveries)
 
 
-@command(group)
+@group.command()
 def redeliver(
     cli: Invocation,
     webhook: WebhookId,

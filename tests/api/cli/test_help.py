@@ -1,22 +1,32 @@
 import re
 
-from typer.main import get_command
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
-from api.cli.app import build
+from api.cli.app import HEADINGS, app
 
 
 def paths(command, path=()):
     yield path
-    for name, each in getattr(command, "commands", {}).items():
-        yield from paths(each, (*path, name))
+    for name in command.list_commands(None) if hasattr(command, "commands") else ():
+        yield from paths(command.get_command(None, name), (*path, name))
 
 
 def test_help_names_what_to_give_and_no_python_type():
-    app = build()
-    helps = {path: CliRunner().invoke(app, [*path, "--help"]).output for path in paths(get_command(app))}
+    helps = {path: CliRunner().invoke(app, [*path, "--help"]).output for path in paths(app)}
 
     for path, text in helps.items():
-        assert "Usage:" in text and not re.search(r"<(bool|str|int|float|list\[.*)>|\{[A-Z]|\[\[", text), path
-    assert "run [OPTIONS] SETUP FILE... " in helps["run",]
+        python = r"<(bool|str|int|float|list\[.*)>|\{[A-Z]|\[\[|\b(TEXT|INTEGER|FLOAT|PATH)\b"
+        assert "Usage:" in text and not re.search(python, text), path
+    assert "run [OPTIONS] SETUP FILE...\n" in helps["run",]
     assert re.search("--results +<path>", helps["run",])
+    assert re.search(r"FILE\.\.\. +CSV, TSV or Excel files", helps["run",])
+    assert ("token", "create") in helps
+
+
+def test_help_lists_every_command_once_under_the_headings():
+    text = CliRunner().invoke(app, ["--help"]).output
+
+    assert re.findall(r"^(\w.*):$", text, re.MULTILINE) == ["Options", *HEADINGS]
+    assert sorted(
+        re.findall(r"^  ([a-z-]{3,})  +[A-Z]", text.partition("Get started:")[2], re.MULTILINE)
+    ) == sorted(set(app.list_commands(None)))

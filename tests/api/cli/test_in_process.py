@@ -5,9 +5,9 @@ import json
 import os
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
-from api.cli.app import build
+from api.cli.app import app
 from api.cli.paths import write_file
 from tests.support.http import running_api
 from tests.support.imports import LEADS, as_csv, people
@@ -17,7 +17,7 @@ from tests.support.imports import LEADS, as_csv, people
 def call(cli, monkeypatch):
     monkeypatch.chdir(cli.folder)
     unset = dict.fromkeys(os.environ)
-    app, thresholds = build(), gc.get_threshold()
+    thresholds = gc.get_threshold()
 
     def call(*arguments, status=0):
         result = CliRunner().invoke(

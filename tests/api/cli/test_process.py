@@ -18,7 +18,7 @@ def imported_by(cli, *arguments):
 def test_help_imports_nothing_heavy_and_a_run_imports_no_server(cli, crm):
     for_help, for_a_run = imported_by(cli, "--help"), imported_by(cli, "run", "leads.yaml", "rows.csv")
 
-    assert "typer" in for_help and not for_help & HEAVY
+    assert "click" in for_help and not for_help & HEAVY
     assert "httpx" in for_a_run and not for_a_run & {"fastapi", "uvicorn"}
 
 
