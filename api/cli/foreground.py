@@ -9,7 +9,6 @@ from api.cli.downloads import save_results
 from api.cli.invocation import ALL_WELL, FELL_SHORT, Invocation, spare_the_collector
 from api.cli.options import lens
 from api.cli.progress import showing_progress
-from api.cli.rendering import render_preview
 from api.cli.signals import stopping_on_signals
 from api.cli.summary import say_findings, show_run
 from domain.errors import Refusal, Unavailable
@@ -17,7 +16,6 @@ from domain.ledger.connections import SavedConnection
 from domain.results import ERRORS, Result
 from domain.run import Reason
 from domain.setup import Setup
-from projections.exports import export, list_exports
 from projections.run import RunDocument, run_document
 from workers.foreground import run_here
 from workers.pipeline.session import Interruption
@@ -85,6 +83,9 @@ def finish(cli: Invocation, run: RunDocument, results: Sequence[Path], *, previe
 
 
 def _show_records(cli: Invocation, run_id: str) -> None:
+    from api.cli.rendering import render_preview
+    from projections.exports import export, list_exports
+
     view = cli.ledger, cli.org, run_id
     for offered in list_exports(*view, lens()).exports:
         if offered.name.startswith("preview-records") and offered.rows:
