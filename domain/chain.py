@@ -2,10 +2,9 @@
 
 from array import array
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from domain.columns import assign
 from domain.envelope import Entry
@@ -36,14 +35,13 @@ from domain.steps import Step
 T = TypeVar("T")
 
 
-@dataclass
-class OpenAttempt:
+class OpenAttempt(Struct):
     """A request with writes that are not yet accounted for."""
 
     version: int
     event: WritesAttempted
     rows: set[int]
-    candidates: dict[int, list[str]] = field(default_factory=dict)
+    candidates: dict[int, list[str]] = {}
 
 
 class Chain:

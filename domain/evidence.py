@@ -2,13 +2,13 @@
 
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from domain.fields import Module, Values
 
 
-@dataclass(frozen=True, eq=False)
-class Doubt:
+class Doubt(Struct, frozen=True, eq=False):
     """A create with no answer."""
 
     values: Values
@@ -17,13 +17,12 @@ class Doubt:
     match_by: tuple[str, ...] = ()
 
 
-@dataclass
-class Evidence:
-    found: dict[Doubt, str] = field(default_factory=dict)
+class Evidence(Struct):
+    found: dict[Doubt, str] = {}
     # For each of the others, the records that could be it. With none, only time can still bring it.
-    candidates: dict[Doubt, list[str]] = field(default_factory=dict)
+    candidates: dict[Doubt, list[str]] = {}
     # Records that are no candidates, because a row will find them by its match rule.
-    matches: list[str] = field(default_factory=list)
+    matches: list[str] = []
 
 
 def weigh(module: Module, doubts: Sequence[Doubt], unaccounted: Mapping[str, Values | None]) -> Evidence:

@@ -1,7 +1,8 @@
 """An import's stream: its setup, and its files as tables of stored chunks."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from domain.envelope import Entry, Event, topic
 from domain.events import FileRef
@@ -53,17 +54,16 @@ class FixApplied(Event, frozen=True, kw_only=True):
     dry: bool = False
 
 
-@dataclass
-class Import:
+class Import(Struct):
     id: str
     opened: ImportOpened
     opened_at: float
     version: int = 0
-    tables: dict[int, TableAdded] = field(default_factory=dict)
+    tables: dict[int, TableAdded] = {}
     ready: ImportReady | None = None
     files_expired: bool = False
     # By stream version.
-    fixes: dict[int, FixApplied] = field(default_factory=dict)
+    fixes: dict[int, FixApplied] = {}
 
     @property
     def org(self) -> str:

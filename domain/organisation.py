@@ -1,7 +1,8 @@
 """An organisation's stream: the choices that its administrators have made."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from domain.envelope import Entry, Event, topic
 from domain.retention import Retention
@@ -37,8 +38,7 @@ class TemplateSaved(Event, frozen=True, kw_only=True):
     modules: list[str]
 
 
-@dataclass(frozen=True)
-class SavedTemplate:
+class SavedTemplate(Struct, frozen=True):
     event: TemplateSaved
     at: float
     # The stream version that its text is attached to.
@@ -46,13 +46,12 @@ class SavedTemplate:
     revision: int
 
 
-@dataclass
-class Organisation:
+class Organisation(Struct):
     row_limit: int | None = None
-    aliases: dict[str, dict[str, dict[str, list[str]]]] = field(default_factory=dict)
-    templates: dict[str, SavedTemplate] = field(default_factory=dict)
+    aliases: dict[str, dict[str, dict[str, list[str]]]] = {}
+    templates: dict[str, SavedTemplate] = {}
     # By connection and module: `skip_sent` ignores what was sent before this time.
-    sent_forgotten_at: dict[tuple[str, str], float] = field(default_factory=dict)
+    sent_forgotten_at: dict[tuple[str, str], float] = {}
     retention: Retention = field(default_factory=Retention)
 
     def evolve(self, entry: Entry) -> None:

@@ -4,7 +4,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from domain.errors import BadInput
 
@@ -13,10 +14,9 @@ _DIGITS_AT_RISK = re.compile(r"\+\d+|0\d+|\d{12,}")
 _DATE_PARTS = re.compile(r"(\d+)[/.-](\d+)[/.-](\d+)")
 
 
-@dataclass
-class Corrections:
+class Corrections(Struct):
     # By row, then by the column's place.
-    edits: dict[int, dict[int, str]] = field(default_factory=dict)
+    edits: dict[int, dict[int, str]] = {}
     # Rows that differ and are not being run again.
     ignored: int = 0
 

@@ -1,8 +1,10 @@
 """How long history and files are kept, and what may not be removed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from math import inf
+
+from msgspec import Struct
 
 from domain.envelope import Entry, Event, topic
 from domain.errors import BadInput, Conflict
@@ -91,11 +93,10 @@ class Window:
         return _cutoff(now, self.files_days)
 
 
-@dataclass
-class Retention:
-    choices: list[tuple[float, PlanChosen]] = field(default_factory=list)
+class Retention(Struct):
+    choices: list[tuple[float, PlanChosen]] = []
     # By stream and name, each with the time it was placed.
-    holds: dict[tuple[str | None, str], tuple[float, LegalHoldPlaced]] = field(default_factory=dict)
+    holds: dict[tuple[str | None, str], tuple[float, LegalHoldPlaced]] = {}
 
     @property
     def plan(self) -> Plan | None:

@@ -2,7 +2,9 @@
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from domain.columns import PAGE_ROWS, IdColumn, assign, pick
 from domain.events import FileRef
@@ -10,8 +12,7 @@ from domain.outcomes import AS_INHERITED, UNDECIDED, Aside, Outcome
 from domain.steps import Step
 
 
-@dataclass
-class Writes:
+class Writes(Struct):
     """One step's write for every row of its file."""
 
     step: Step
@@ -22,7 +23,7 @@ class Writes:
     causes: "array[int]" = field(default_factory=lambda: array("I"))
     ids: IdColumn = field(default_factory=IdColumn)
     # Records made by a write that landed after its row had been written again.
-    duplicates: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    duplicates: dict[int, tuple[str, ...]] = {}
     # Write requests of the run in view.
     requests: int = 0
 

@@ -1,9 +1,10 @@
 """A run's life: queued, running, ended, settled."""
 
 import re
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from domain.envelope import Entry
 from domain.errors import NotFound
@@ -94,8 +95,7 @@ class Reason(StrEnum):
                 return Ending.FAILED
 
 
-@dataclass
-class Run:
+class Run(Struct):
     id: str
     # With the steps and rows that an outside runner has added since.
     queued: RunQueued
@@ -116,12 +116,12 @@ class Run:
     estimated_credits: int | None = None
     settled_at: float | None = None
     # The last position of each revision: the first is its settlement, the others its amendments.
-    revisions: list[int] = field(default_factory=list)
+    revisions: list[int] = []
     calls: int = 0
     credits: int = 0
     write_requests: int = 0
     # The turns in its life, in order.
-    milestones: list[Entry] = field(default_factory=list)
+    milestones: list[Entry] = []
     tallies: Tallies = field(default_factory=Tallies)
 
     @property

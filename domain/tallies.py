@@ -2,9 +2,8 @@
 
 from array import array
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from domain.columns import assign
 from domain.envelope import Entry
@@ -35,8 +34,7 @@ CALL_COLUMNS = {
 _STATES = list(StepState)
 
 
-@dataclass
-class StepTally:
+class StepTally(Struct):
     outline: Outline
     state: StepState = StepState.NOT_STARTED
     figures: Figures = field(default_factory=Figures)
@@ -54,31 +52,29 @@ class StepTally:
             self.message_at = entry.version if entry.body.details else self.message_at
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Struct, frozen=True):
     kept: OutputKept
     at: float
     expired: bool = False
 
 
-@dataclass
-class Tallies:
+class Tallies(Struct):
     declared: RunDeclared = field(default_factory=lambda: RunDeclared(run=0))
     # The version of the event whose payload is what the run's webhook received.
     trigger_at: int | None = None
-    steps: dict[str, StepTally] = field(default_factory=dict)
+    steps: dict[str, StepTally] = {}
     counters: Counter[str] = field(default_factory=Counter)
     # For each log: the sequence, version and number of lines of each event.
     logs: dict[str, list[tuple[int, int, int]]] = field(default_factory=lambda: defaultdict(list))
-    outputs: dict[str, Output] = field(default_factory=dict)
+    outputs: dict[str, Output] = {}
     # By output: every part that is stored, with those of an upload that broke off, and when the last came.
     parts: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    stored_at: dict[str, float] = field(default_factory=dict)
+    stored_at: dict[str, float] = {}
     # By output: the version of the event whose details say where it went.
-    delivered_at: dict[str, int] = field(default_factory=dict)
+    delivered_at: dict[str, int] = {}
     # An outside runner answers by row, so by step and row: the version of this run's attempt, or 0.
     # It is negative while only an answer has implied the attempt.
-    attempts: "dict[str, array[int]]" = field(default_factory=dict)
+    attempts: "dict[str, array[int]]" = {}
 
     @property
     def weight(self) -> int:

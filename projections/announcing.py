@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlalchemy import func, select
 
 from domain.ledger.appending import Appending
@@ -21,8 +21,7 @@ class JournalNotifier:
             ledger.database.rows(select(func.pg_notify(CHANNEL, appended.head.id)))
 
 
-@dataclass(frozen=True, eq=False)
-class _Listener:
+class _Listener(Struct, frozen=True, eq=False):
     hear: Callable[[Appending], None]
 
     def update(self, ledger: Ledger, appended: Appending) -> None:

@@ -1,15 +1,15 @@
 """How views leave: as JSON documents, or as files streamed a piece at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from msgspec import Struct
 
 from domain.attached import RECORD_ENCODER
 from domain.errors import BadInput
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(Struct, frozen=True):
     """Any refusal comes before this is made. `content` holds no lock, and any thread may go on with it."""
 
     name: str

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from domain import remarks
@@ -115,7 +115,7 @@ class _Grouper:
     def groups(self, state: FileState, writes: Writes) -> Iterator[FailureGroup]:
         step = writes.step
         for (code, field), count, rows in _by_cause(state, writes):
-            first = replace(state, steps=[writes]).pick(rows[:1])
+            first = state.only(writes).pick(rows[:1])
             said = next(Explainer(self._kept).remarks(first, first.steps[0]), None)
             yield FailureGroup(
                 file=state.file,

@@ -1,7 +1,9 @@
 """One file's part of the fold, in a form that can outlive the fold's lock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from domain.chain import Chain
 from domain.columns import pick
@@ -26,8 +28,7 @@ def require_row(chain: Chain, file: int, row: int) -> None:
         raise NotFound("ROW_NOT_FOUND", message)
 
 
-@dataclass(frozen=True)
-class PickedStep:
+class PickedStep(Struct, frozen=True):
     """Its columns run beside the picked rows."""
 
     step: Step
@@ -39,8 +40,7 @@ class PickedStep:
     duplicates: dict[int, tuple[str, ...]]
 
 
-@dataclass(frozen=True)
-class Picked:
+class Picked(Struct, frozen=True):
     """Some rows of a file, column-wise."""
 
     rows: Sequence[int]
@@ -59,8 +59,7 @@ class Picked:
         return {picked.step.name: picked.ids for picked in self.steps if has_id_column(picked.step)}
 
 
-@dataclass(frozen=True)
-class FileState:
+class FileState(Struct, frozen=True):
     file: int
     # The chain's version that it stands at.
     version: int
@@ -79,6 +78,9 @@ class FileState:
     def copied(cls, chain: Chain, file: int) -> "FileState":
         state = cls.borrowed(chain, file)
         return replace(state, steps=[writes.copy() for writes in state.steps])
+
+    def only(self, writes: Writes) -> "FileState":
+        return replace(self, steps=[writes])
 
     def pick(self, rows: Sequence[int]) -> Picked:
         steps = [_pick_step(writes, rows) for writes in self.steps]

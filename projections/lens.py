@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from domain.chain import Chain
 from domain.envelope import Entry
@@ -13,8 +14,7 @@ from domain.run import RunRef, no_such_run
 from projections.documents import instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class Lens:
+class Lens(Struct, frozen=True, kw_only=True):
     # Whether cells, edits, match values, requests and answers may be shown.
     payloads: bool = False
     # An event position, or an instant with its offset.

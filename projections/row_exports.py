@@ -1,7 +1,6 @@
 """The exports that have a line for each row or record."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 from domain.attached import Details
@@ -25,7 +24,7 @@ PREVIEWED = {Outcome.WOULD_CREATE: "create", Outcome.WOULD_UPDATE: "update"}
 
 def failed_rows(kept: Kept, state: FileState, mask: bytes, step: int | None = None) -> Iterator[bytes]:
     """The file's own cells, with the errors of every step or of one."""
-    state = state if step is None else replace(state, steps=[state.steps[step]])
+    state = state if step is None else state.only(state.steps[step])
     names, places = own_columns(kept, state.file)
     added, explainer = ["Row", "Step", "Error"], Explainer(kept)
 
@@ -92,7 +91,7 @@ def preview_records(kept: Kept, state: FileState) -> Iterator[bytes]:
 
 
 def _picked(state: FileState, step: int, mask: bytes) -> Iterator[tuple[list[int], PickedStep]]:
-    alone, rows = replace(state, steps=[state.steps[step]]), marked_rows(mask)
+    alone, rows = state.only(state.steps[step]), marked_rows(mask)
     while some := list(islice(rows, CHUNK_ROWS)):
         yield some, alone.pick(some).steps[0]
 

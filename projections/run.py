@@ -6,6 +6,7 @@ from datetime import datetime
 from hashlib import blake2b
 
 from cachetools import TTLCache, cached
+from msgspec import Struct
 
 from domain.chain import Chain
 from domain.events import Job, RunKind, Runner
@@ -89,8 +90,7 @@ class RunDocument(RunSummary):
     chain: ChainSummary
 
 
-@dataclass(frozen=True)
-class PolledRun:
+class PolledRun(Struct, frozen=True):
     document: RunDocument
     json: bytes
     etag: str

@@ -1,7 +1,7 @@
 """Each step of a run with its figures: what its runner reported, and what the rows themselves show."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 
 from msgspec import structs
@@ -117,7 +117,7 @@ def _with_rows(chain: Chain, told: StepTally | None, step: Step, counts: ModuleC
         shown = structs.replace(shown, api_calls=chain.writes[step.key].requests)
     table = told.outline.table or (step.module if label_of(step) == step.name else step.key)
     outline = structs.replace(told.outline, kind=told.outline.kind or Action.PUSH, table=table)
-    return replace(told, outline=outline, state=state, figures=told.figures.or_higher(shown))
+    return structs.replace(told, outline=outline, state=state, figures=told.figures.or_higher(shown))
 
 
 def _with_outputs(run: Run, told: StepTally) -> StepTally:
@@ -128,7 +128,7 @@ def _with_outputs(run: Run, told: StepTally) -> StepTally:
         return told
     # Our own file may be kept and not yet delivered, so only the step's own report says that it is done.
     state = StepState.RUNNING if told.state is StepState.NOT_STARTED and run.outside else told.state
-    return replace(told, state=state, figures=told.figures.or_higher(Figures(rows_out=sum(rows))))
+    return structs.replace(told, state=state, figures=told.figures.or_higher(Figures(rows_out=sum(rows))))
 
 
 def _blamed(run: Run, steps: list[StepTally]) -> list[StepTally]:
@@ -138,7 +138,7 @@ def _blamed(run: Run, steps: list[StepTally]) -> list[StepTally]:
     pushes = [step for step in steps if step.outline.kind is Action.PUSH]
     culprit = next((step for step in reversed(pushes) if step.state is StepState.RUNNING), steps[0])
     setting = "connection" if run.reason in _CONNECTION_TROUBLE else None
-    failed = replace(culprit, state=StepState.FAILED, setting=setting, message_at=run.ended_version)
+    failed = structs.replace(culprit, state=StepState.FAILED, setting=setting, message_at=run.ended_version)
     return [failed if step is culprit else step for step in steps]
 
 
@@ -159,4 +159,4 @@ def _completed(run: Run, step: StepTally) -> StepTally:
         state = {StepState.NOT_STARTED: StepState.DID_NOT_RUN, StepState.RUNNING: StepState.DONE}.get(
             state, state
         )
-    return replace(step, state=state, figures=given.or_higher(following))
+    return structs.replace(step, state=state, figures=given.or_higher(following))

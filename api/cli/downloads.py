@@ -1,8 +1,9 @@
 """Results files, reports and exports, on their way to a file or to standard output."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from api.cli.invocation import Invocation
 from api.cli.paths import STANDARD_STREAM, name_of, require_writable, write_file
@@ -12,8 +13,7 @@ from projections.lens import Lens
 from projections.results_file import JSONL, format_of, results_file
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(Struct, frozen=True):
     files: list[str]
 
 

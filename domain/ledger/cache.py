@@ -4,13 +4,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from domain.chain import Chain
 
 
-@dataclass
-class Slot:
+class Slot(Struct):
     chain: Chain | None = None
     # The hash of the last event folded: a fold of events that never committed will not match the stream.
     hash: bytes = b""

@@ -3,10 +3,10 @@
 import hashlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 
 import msgspec
+from msgspec import Struct
 
 from domain.attached import Attached, Message, PinnedCells, TableHeading
 from domain.columns import spans_of, unbroken
@@ -21,14 +21,13 @@ from domain.sheet import Chunk, Layout
 _CHUNKS_A_COMMIT = 100
 
 
-@dataclass
-class ParsedTable:
+class ParsedTable(Struct):
     """A table that has been read and not yet stored: compressed, in memory."""
 
     heading: TableHeading
     digest: str = ""
-    spans: list[tuple[int, int]] = field(default_factory=list)
-    packed: list[tuple[ChunkStored, Packed]] = field(default_factory=list)
+    spans: list[tuple[int, int]] = []
+    packed: list[tuple[ChunkStored, Packed]] = []
 
     @classmethod
     def of(cls, ledger: Ledger, name: str, layout: Layout, chunks: Iterable[Chunk]) -> "ParsedTable":

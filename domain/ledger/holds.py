@@ -1,8 +1,8 @@
 """Holds: leases on the database's clock, renewed outside the log. Whoever has one moves its run along."""
 
 import secrets
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlalchemy import ColumnElement, delete, exists, func, or_, select, update
 
 from domain.errors import Conflict
@@ -17,8 +17,7 @@ _ORG_RUNS_HELD = (
 )
 
 
-@dataclass(frozen=True)
-class Hold:
+class Hold(Struct, frozen=True):
     org: str
     run_id: str
     token: str

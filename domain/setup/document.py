@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from domain.errors import BadInput, TooLarge
 from domain.setup.names import quoted
@@ -20,8 +20,7 @@ _TOO_DEEP = f"a setup may nest at most {NESTING_LIMIT} levels deep"
 _JSON_ESCAPE = re.compile(r"\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 
 
-@dataclass(slots=True)
-class Node:
+class Node(Struct):
     line: int
     content: "str | list[Node] | dict[str, Node]"
     unquoted: bool = False

@@ -1,9 +1,9 @@
 """What Validate says about a setup."""
 
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from domain.setup.model import Lines, Path
 
@@ -26,12 +26,11 @@ class Finding(Struct, frozen=True):
         return f"Setup {self.place}: {self.message} {self.remedy}"
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """A spot in a setup. All the places reached from one add to the same list of findings."""
 
     lines: Lines
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = []
     path: Path = ()
     labels: tuple[str, ...] = ()
 

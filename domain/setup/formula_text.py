@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 _TOKEN = re.compile(
     r"""//[^\n]*
@@ -31,8 +32,7 @@ class Input(NamedTuple):
     reading: Reading
 
 
-@dataclass(frozen=True)
-class Translation:
+class Translation(Struct, frozen=True):
     # It names its inputs _0, _1 and so on.
     source: str
     inputs: list[Input]

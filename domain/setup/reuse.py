@@ -1,7 +1,6 @@
 """Using a setup again: what a file's headers would give it, and which names a clean run could teach."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import Struct
@@ -45,8 +44,7 @@ class Lessons(Struct, frozen=True):
     for_a_template: list[str]
 
 
-@dataclass(frozen=True)
-class _Read:
+class _Read(Struct, frozen=True):
     """A column that a setup asks for, the headers that could be it, and the field that it fills."""
 
     name: str

@@ -1,8 +1,9 @@
 """A setup compiled against its files and the target's metadata: all that the pipeline needs to know."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct
 
 from domain.faults import Fault
 from domain.fields import Module, Value, Values
@@ -10,48 +11,43 @@ from domain.sheet import Chunk
 from domain.steps import Step
 
 
-@dataclass(slots=True)
-class Mapped:
+class Mapped(Struct):
     """One step's reading of a chunk. Lists and keys go by a row's place in the chunk."""
 
     # The values that come from the row itself: no links and no lookups. Blank cells are left out.
     records: list[Values]
     # For each lookup field, the value to look for; None where the cell is blank.
-    sought: dict[str, list[Value]] = field(default_factory=dict)
+    sought: dict[str, list[Value]] = {}
     # A cell that its field cannot take. The row's record holds the values that could be read.
-    faults: dict[int, Fault] = field(default_factory=dict)
+    faults: dict[int, Fault] = {}
     # Rows that the step's `when` rule holds back.
-    held_back: set[int] = field(default_factory=set)
+    held_back: set[int] = set()
     # What identifies each row for `skip_sent`, "" where it is blank; None when the step has no such rule.
     sent_keys: list[str] | None = None
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(Struct, frozen=True):
     # At least one of these comes from the row itself; the others may be links or lookups.
     by: tuple[str, ...]
     found: Literal["update", "use", "skip", "fail"]
     missing: Literal["create", "skip", "fail"]
 
 
-@dataclass(frozen=True)
-class Lookup:
+class Lookup(Struct, frozen=True):
     module: Module
     by: str
     none: Literal["fail", "blank", "skip"] = "fail"
     several: Literal["fail", "blank", "skip", "first"] = "fail"
 
 
-@dataclass(frozen=True)
-class UpdateGuard:
+class UpdateGuard(Struct, frozen=True):
     # The fields of the matched record that the rule reads.
     reads: tuple[str, ...]
     # Given a chunk, a place in it and the matched record's values: may it be updated? A Fault if it broke.
     allows: Callable[[Chunk, int, Values], bool | Fault]
 
 
-@dataclass(frozen=True)
-class StepPlan:
+class StepPlan(Struct, frozen=True):
     """By the step's kind:
 
     record: creates or updates one record of `module`.
@@ -67,12 +63,12 @@ class StepPlan:
     fields: tuple[str, ...]
     match: Match | None = None
     # A field, and the key of the earlier step of this file whose record it points to.
-    links: dict[str, str] = field(default_factory=dict)
-    lookups: dict[str, Lookup] = field(default_factory=dict)
+    links: dict[str, str] = {}
+    lookups: dict[str, Lookup] = {}
     parent: str | None = None
     subform: tuple[str, Module] | None = None
     # Given to a new record whose cell is blank. An update leaves such a field alone.
-    defaults: Values = field(default_factory=dict)
+    defaults: Values = {}
     update_guard: UpdateGuard | None = None
     leave_unchanged: bool = False
     skips_sent: bool = False
@@ -83,34 +79,31 @@ class StepPlan:
 PARENT = "$parent"
 
 
-@dataclass(slots=True)
-class Sifted:
+class Sifted(Struct):
     """A chunk with its cell edits applied, less the rows that no step reads."""
 
     kept: Chunk
-    excluded: list[int] = field(default_factory=list)
+    excluded: list[int] = []
     # By the row filter, as a duplicate, or as a totals row; with a sentence that says which.
-    filtered: dict[int, str] = field(default_factory=dict)
+    filtered: dict[int, str] = {}
     # Those of them that are duplicates.
-    duplicates: list[int] = field(default_factory=list)
-    out_of_range: list[int] = field(default_factory=list)
+    duplicates: list[int] = []
+    out_of_range: list[int] = []
     # Kept rows on which the row filter itself broke: every step fails with this.
-    faults: dict[int, Fault] = field(default_factory=dict)
+    faults: dict[int, Fault] = {}
 
 
-@dataclass(frozen=True)
-class FilePlan:
+class FilePlan(Struct, frozen=True):
     # Gives the same answer for a chunk whenever, and in whatever order, it is asked.
     sift: Callable[[Chunk], Sifted]
     steps: list[StepPlan]
     # False when `sift` keeps every row and finds no fault, though it may still edit cells.
     sifts: bool = True
     # By row number, then by the column's place: the text that `sift` puts in the cell.
-    edits: dict[int, dict[int, str]] = field(default_factory=dict)
+    edits: dict[int, dict[int, str]] = {}
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     # In the order of the import's files, which a Step's `file` counts from 0.
     files: list[FilePlan]
     batch_size: int | None = None

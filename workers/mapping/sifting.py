@@ -1,7 +1,8 @@
 """Which rows of a file the steps read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from domain.setup.findings import Place
 from domain.setup.model import FileSetup, RowRange
@@ -12,13 +13,12 @@ from workers.mapping.plan import Sifted
 from workers.mapping.table import Table, without
 
 
-@dataclass
-class Sieve:
+class Sieve(Struct):
     table: Table
     range: RowRange | None
     filter: Verdicts | None
     # Each removed duplicate, and the row that is kept in its place.
-    duplicates: dict[int, int] = field(default_factory=dict)
+    duplicates: dict[int, int] = {}
 
     @property
     def sifts(self) -> bool:

@@ -1,10 +1,10 @@
 """The steps that one module of a setup comes to."""
 
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from msgspec.structs import replace as replace_field
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from domain.faults import Fault
 from domain.fields import Field, FieldType, Module, Schema, Values
@@ -22,17 +22,15 @@ from workers.mapping.table import ReadColumn, Table
 from workers.mapping.values import FieldReading
 
 
-@dataclass
-class _Fields:
+class _Fields(Struct):
     mapper: RecordMapper = field(default_factory=RecordMapper)
-    written: list[str] = field(default_factory=list)
-    links: dict[str, str] = field(default_factory=dict)
-    lookups: dict[str, Lookup] = field(default_factory=dict)
-    defaults: Values = field(default_factory=dict)
+    written: list[str] = []
+    links: dict[str, str] = {}
+    lookups: dict[str, Lookup] = {}
+    defaults: Values = {}
 
 
-@dataclass(frozen=True)
-class ModuleCompiler:
+class ModuleCompiler(Struct, frozen=True):
     """After an error it goes on, to find the others, and the steps that it gives are not to be used."""
 
     setup: ModuleSetup
@@ -172,7 +170,7 @@ class ModuleCompiler:
         by = module and checks.find_searchable(lookup.by, module, place)
         if module and by:
             # The cell is read as the field that is searched, and its faults name the field that is filled.
-            sought = replace(reading, field=replace_field(by, name=target.name, label=target.label))
+            sought = replace(reading, field=replace(by, name=target.name, label=target.label))
             if read := sought.reader(rule):
                 fields.mapper.sought[target.name] = read
             fields.lookups[target.name] = Lookup(module, by.name, lookup.none, lookup.several)

@@ -2,9 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from domain.errors import BadInput
 from domain.faults import Fault
@@ -20,8 +21,7 @@ Column: TypeAlias = tuple[list[Value], dict[int, Fault]]
 ReadColumn: TypeAlias = Callable[[Chunk], Column]
 
 
-@dataclass(frozen=True)
-class StoredTable:
+class StoredTable(Struct, frozen=True):
     name: str
     layout: Layout
     # Starts again from the first chunk on each call.

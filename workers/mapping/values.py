@@ -1,11 +1,12 @@
 """One field's values: text from a column, a constant or a formula, altered as the setup says, then typed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
 from math import isfinite
+
+from msgspec import Struct
 
 from domain.faults import Fault
 from domain.fields import Field, FieldType, Value
@@ -25,8 +26,7 @@ _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 Cells = Callable[[Chunk], Sequence[Cell]]
 
 
-@dataclass(frozen=True)
-class FieldReading:
+class FieldReading(Struct, frozen=True):
     field: Field
     table: Table
     place: Place
