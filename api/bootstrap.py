@@ -3,6 +3,7 @@
 import os
 import secrets
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from urllib.parse import quote
@@ -20,6 +21,15 @@ from workers.settings import Settings
 from workers.targets.addresses import OPERATOR, Access
 
 _KEY_FILE = "master.key"
+# A command imports each of these only once it needs it.
+_ON_DEMAND = (
+    "cel",
+    "charset_normalizer",
+    "workers.sources.workbook",
+    "workers.targets.hubspot",
+    "workers.targets.salesforce",
+    "workers.targets.zoho",
+)
 
 
 def open_context(settings: Settings, *, operator: bool = False, clock: Clock | None = None) -> Context:
@@ -29,6 +39,12 @@ def open_context(settings: Settings, *, operator: bool = False, clock: Clock | N
     migrate(database)
     ledger = Ledger(database, master_key, INDEXES, settings.cache_megabytes << 20)
     return Context(ledger, settings, OPERATOR if operator else Access.of(settings.allow.split(",")))
+
+
+def import_ahead() -> None:
+    """For a service, so that its first run does not wait for them."""
+    for module in _ON_DEMAND:
+        import_module(module)
 
 
 def master_key_file(settings: Settings) -> Path | None:

@@ -25,6 +25,7 @@ def serve(
     no_worker: Annotated[bool, flag("Leave runs to other workers.", "--no-worker")] = False,
 ) -> None:
     """Serve the HTTP API and the console, with a worker inside."""
+    from api.bootstrap import import_ahead
     from api.http.server import serve
 
     def ready(url: str) -> None:
@@ -34,6 +35,7 @@ def serve(
         )
 
     cli.operator = False
+    import_ahead()
     spare_the_collector()
     serve(cli.context, host, port, not no_worker, ready)
 
@@ -43,6 +45,7 @@ def worker(cli: Invocation) -> None:
     """Carry out queued runs and upkeep, for every organisation, until stopped."""
     from concurrent.futures import ThreadPoolExecutor
 
+    from api.bootstrap import import_ahead
     from api.cli.signals import stopping_on_signals
     from api.logs import configure_logs
     from workers.worker import Worker
@@ -50,6 +53,7 @@ def worker(cli: Invocation) -> None:
     cli.operator = False
     configure_logs(cli.settings.log_level)
     working = Worker(cli.context)
+    import_ahead()
     spare_the_collector()
     # On a thread of its own, so that a signal never arrives while it holds the lock that `stop` takes.
     with stopping_on_signals(working.stop), ThreadPoolExecutor(1, "worker") as thread:
