@@ -94,6 +94,13 @@ def test_bad_input_is_refused_before_anything_is_written(call, crm, code, argume
     assert crm.records("Leads") == call("history", "--json")["runs"] == []
 
 
+def test_shared_options_may_come_before_the_command_or_after_it(call):
+    call("--org", "other", "row-limit", 4)
+
+    assert call("--json", "row-limit", "--org", "other") == {"limit": 4}
+    assert call("--org", "other", "row-limit", "--org", "default", "--json") == {"limit": None}
+
+
 def test_a_damaged_database_is_one_clear_refusal(call, cli):
     (cli.folder / "home").mkdir()
     cli.write("home/ledger.db", "Some other file, saved under the wrong name.")

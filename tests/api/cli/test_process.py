@@ -1,25 +1,58 @@
 import json
+import os
 import signal
 
 import httpx
+import pytest
 
 from tests.support.cli import Cli, finished
 from tests.support.http import form
 from tests.support.imports import LEADS, people
 
-HEAVY = {"sqlalchemy", "httpx", "fastapi", "uvicorn", "yaml"}
+HEAVY = {"sqlalchemy", "httpx", "fastapi", "uvicorn", "yaml", "pydantic", "rich"}
+NOT_FOR_A_RUN = {
+    *("fastapi", "uvicorn", "pydantic", "typer", "pygments", "rich.console", "alembic", "psycopg"),
+    *("projections.exports", "projections.grid", "projections.inspector", "workers.templates"),
+}
+LISTING_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 
-def imported_by(cli, *arguments):
-    lines = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()
-    return {line.split("|")[-1].strip() for line in lines}
+def modules_in(listing):
+    return {line.split("|")[-1].strip() for line in listing.splitlines()}
 
 
-def test_help_imports_nothing_heavy_and_a_run_imports_no_server(cli, crm):
-    for_help, for_a_run = imported_by(cli, "--help"), imported_by(cli, "run", "leads.yaml", "rows.csv")
+def test_help_imports_nothing_heavy(cli):
+    imported = modules_in(cli("--help", env=LISTING_IMPORTS).err)
 
-    assert "click" in for_help and not for_help & HEAVY
-    assert "httpx" in for_a_run and not for_a_run & {"fastapi", "uvicorn"}
+    assert "click" in imported and not imported & HEAVY
+
+
+def test_a_run_imports_no_server_no_other_view_and_no_library_s_command_line(cli, crm):
+    cli.write("formula.yaml", LEADS.replace("Surname", "{formula: Surname + 'x'}"))
+
+    imported = modules_in(cli("run", "formula.yaml", "rows.csv", env=LISTING_IMPORTS).err)
+
+    assert {"httpx", "cel"} <= imported and not imported & NOT_FOR_A_RUN
+
+
+@pytest.mark.parametrize("service", ["worker", "serve --port 0"])
+def test_a_service_has_imported_what_a_run_needs_before_it_is_ready(cli, service):
+    listing = cli.folder / "imports.txt"
+    with (
+        listing.open("w") as stderr,
+        cli.running(*service.split(), "--json", env=LISTING_IMPORTS, stderr=stderr) as process,
+    ):
+        assert json.loads(process.stdout.readline())
+
+    assert {"httpcore", "charset_normalizer.api", "cel.stdlib"} <= modules_in(listing.read_text())
+
+
+def test_ctrl_c_outside_a_run_ends_with_the_status_of_the_signal(cli):
+    os.mkfifo(pipe := cli.folder / "setup.yaml")
+    # Opening the pipe waits until the command is reading it.
+    with cli.running("validate", pipe.name, cli.write("rows.csv", "a\n")) as process, pipe.open("w"):
+        process.send_signal(signal.SIGINT)
+        finished(process, status=130)
 
 
 def test_a_mistyped_command_is_a_json_document_too(cli):
