@@ -17,7 +17,6 @@ from projections.ages import chain_ages
 from projections.import_index import with_fingerprint
 from workers import intake, runner
 from workers.context import Caller, Context
-from workers.continuing import Changes, is_unfinished, plan_next
 from workers.lease import Lease
 from workers.pipeline.session import Interruption
 from workers.preparing import prepare
@@ -125,6 +124,8 @@ def _same_import(context: Context, org: str, fingerprint: str) -> str | None:
 def _resume_unfinished(
     context: Context, caller: Caller, import_id: str, options: RunOptions
 ) -> Queued | None:
+    from workers.continuing import Changes, is_unfinished, plan_next
+
     ledger, now = context.ledger, context.ledger.database.now()
     kept_from = ledger.organisation(caller.org).retention.window(now).history_before(now)
     for age in reversed(chain_ages(ledger, caller.org, import_id)):

@@ -20,7 +20,6 @@ from workers.pipeline.passes import Passes
 from workers.pipeline.scribe import patiently
 from workers.pipeline.session import Interruption, Session
 from workers.preparing import kept_tables, prepare_as_pinned
-from workers.reporting.closing import attend_outside
 from workers.targets.base import Delivers
 
 log = logging.getLogger(__name__)
@@ -30,6 +29,8 @@ def attend(context: Context, hold: Hold, interruption: Interruption) -> None:
     """For a run claimed from the queue. One that is not new has lost its runner, or is waiting to settle."""
     run = _read(context, hold)
     if run.outside:
+        from workers.reporting.closing import attend_outside
+
         attend_outside(context, hold)
         return
     with Lease(context, hold) as lease:

@@ -13,6 +13,7 @@ HEAVY = {"sqlalchemy", "httpx", "fastapi", "uvicorn", "yaml", "pydantic", "rich"
 NOT_FOR_A_RUN = {
     *("fastapi", "uvicorn", "pydantic", "typer", "pygments", "rich.console", "alembic", "psycopg"),
     *("projections.exports", "projections.grid", "projections.inspector", "workers.templates"),
+    *("workers.continuing", "workers.reporting.closing"),
 }
 LISTING_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 
