@@ -100,9 +100,12 @@ def _attempt(ledger: Ledger, ref: RunRef, rows: list[int], leads: list[Lead], by
         keys={name: [lead[name] for lead in leads] for name in by},
         prints=[xxh3_64_intdigest(RECORD_ENCODER.encode(lead)) for lead in leads],
     )
-    request = Request("POST", _PATH, RECORD_ENCODER.encode({"data": leads}), records_at="/data")
+    records = RECORD_ENCODER.encode(leads)
+    request = Request(
+        "POST", _PATH, RECORD_ENCODER.encode({"data": msgspec.Raw(records)}), records_at="/data"
+    )
     with reporting(ledger, ref.chain_id, new_id("cmd")) as report:
-        return report.add(event, details, Sent(RECORD_ENCODER.encode(leads), request)).version
+        return report.add(event, details, Sent(records, request)).version
 
 
 def _answer(ledger: Ledger, ref: RunRef, rows: list[int], exchange: Exchange, attempt: int) -> None:

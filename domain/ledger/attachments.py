@@ -8,21 +8,19 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 from cryptography.exceptions import InvalidTag
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, select
 
 from domain.attached import Attached
 from domain.errors import Conflict
 from domain.ledger.compression import compress, decompress
 from domain.ledger.database import Database
 from domain.ledger.keyring import Keyring
-from domain.ledger.statement import Parameters, Statement
 from domain.ledger.tables import attachments
 
 T = TypeVar("T")
 
 SALT_BYTES = 16
 _AT_A_TIME = 32
-_INSERT = Statement(insert(attachments))
 _CHOSEN = select(attachments.c.version, attachments.c.sealed).where(
     attachments.c.stream == bindparam("stream"),
     attachments.c.kind == bindparam("kind"),
@@ -63,17 +61,12 @@ class Attachments:
         self._keyring = keyring
 
     def store(self, owner: str, stream: str, items: Iterable[tuple[Attached, int, Packed]]) -> None:
-        rows: list[Parameters] = [
-            {
-                "stream": stream,
-                "kind": kind.value,
-                "version": version,
-                "sealed": self._keyring.cipher(owner).encrypt(packed, _place(stream, kind, version)),
-            }
+        cipher = self._keyring.cipher
+        rows = [
+            (stream, kind.value, version, cipher(owner).encrypt(packed, _place(stream, kind, version)))
             for kind, version, packed in items
         ]
-        if rows:
-            self._database.run(_INSERT, rows)
+        self._database.add(attachments, rows)
 
     def packed(
         self, owner: str, stream: str, kind: Attached, versions: Iterable[int]

@@ -25,7 +25,7 @@ from sqlalchemy.exc import DatabaseError, DBAPIError, InterfaceError, InternalEr
 
 from domain.errors import Unavailable
 from domain.ledger.clock import Clock
-from domain.ledger.statement import Parameters, Statement
+from domain.ledger.statement import Statement, Value, insert_rows
 
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
@@ -96,11 +96,12 @@ class Database:
             yield self.transaction
             return
         with ExitStack() as afterwards, self._one_writer, self.connected() as connection:
+            # Through SQLAlchemy, or Alembic would take the transaction for its own to commit.
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.embedded else "BEGIN")
             self._current.transaction = Transaction(connection, afterwards)
             try:
                 yield self._current.transaction
-                _COMMIT.run(connection, [{}])
+                _COMMIT.run(connection, {})
             except BaseException:
                 _roll_back(connection)
                 raise
@@ -117,11 +118,11 @@ class Database:
             # The pool may have handed over a connection from before a restart. It has dropped them all now.
             return self._read(query, parameters)
 
-    def select(self, statement: Statement, parameters: Parameters) -> Sequence[Sequence[Any]]:
-        """Like `rows`. Outside a transaction SQLAlchemy runs it, so as to notice a dead connection."""
+    def run(self, statement: Statement, parameters: dict[str, Value]) -> Sequence[Sequence[Any]]:
+        """Outside a transaction it must be a query, and goes through `rows`, which notices a restart."""
         if transaction := self.transaction:
-            return statement.run(transaction.connection, [parameters])
-        return self.rows(statement.clause, dict(parameters))
+            return statement.run(transaction.connection, parameters)
+        return self.rows(statement.clause, parameters)
 
     def row(self, query: Executable, parameters: dict[str, Any] | None = None) -> AnyRow | None:
         return next(iter(self.rows(query, parameters)), None)
@@ -131,13 +132,9 @@ class Database:
         with self.writing() as transaction:
             return transaction.connection.execute(statement, parameters).rowcount
 
-    def run(self, statement: Statement, each: Sequence[Parameters]) -> None:
-        """Like `change`, once for each set of parameters."""
-        if transaction := self.transaction:
-            statement.run(transaction.connection, each)
-            return
-        with self.writing() as transaction:
-            statement.run(transaction.connection, each)
+    def add(self, table: Table, rows: Sequence[tuple[Value, ...]]) -> None:
+        with nullcontext(self.transaction) if self.transaction else self.writing() as transaction:
+            insert_rows(transaction.connection, table, rows)
 
     def insert(self, table: Table) -> Any:
         """An INSERT with `on_conflict_do_nothing` and `on_conflict_do_update`, which both engines have."""
@@ -153,7 +150,7 @@ class Database:
         """The database's clock, which every process that shares it agrees on."""
         if self.embedded:
             return self.clock.now()
-        return float(self.select(_POSTGRES_NOW, {})[0][0])
+        return float(self.run(_POSTGRES_NOW, {})[0][0])
 
     def close(self) -> None:
         self.engine.dispose()
@@ -178,6 +175,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _roll_back(connection: Connection) -> None:
+    """Through SQLAlchemy, which drops the whole pool if it finds that the server has gone."""
     try:
         if not connection.invalidated:
             connection.exec_driver_sql("ROLLBACK")

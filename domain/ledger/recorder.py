@@ -5,14 +5,12 @@ from typing import Any
 from uuid import UUID
 
 from eventsourcing.persistence import AggregateRecorder, IntegrityError, StoredEvent
-from sqlalchemy import bindparam, exc, insert, select
+from sqlalchemy import bindparam, exc, select
 
 from domain.ledger.database import Database
-from domain.ledger.statement import Parameters, Statement
 from domain.ledger.tables import events
 
 _NO_BOUND = 2**31 - 1
-_INSERT = Statement(insert(events))
 _STREAM = select(events.c.version, events.c.topic, events.c.state).where(
     events.c.stream == bindparam("stream")
 )
@@ -31,18 +29,9 @@ class Recorder(AggregateRecorder):
         self._database = database
 
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
-        rows: list[Parameters] = [
-            {
-                "stream": str(e.originator_id),
-                "version": e.originator_version,
-                "topic": e.topic,
-                "state": e.state,
-            }
-            for e in stored_events
-        ]
+        rows = [(str(e.originator_id), e.originator_version, e.topic, e.state) for e in stored_events]
         try:
-            if rows:
-                self._database.run(_INSERT, rows)
+            self._database.add(events, rows)
         except exc.IntegrityError as error:
             raise IntegrityError(str(error.orig)) from error
 

@@ -1,12 +1,16 @@
 """The statements of every append, which cost several times less when the driver is given them directly."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, Select, TextClause, UpdateBase
+from sqlalchemy import Connection, Dialect, Select, Table, TextClause, UpdateBase
 from sqlalchemy.exc import DBAPIError
 
-Parameters: TypeAlias = Mapping[str, str | int | float | bytes]
+Value: TypeAlias = str | int | float | bytes
+
+# Both engines limit the values of one statement, SQLite to 32,766.
+_ROWS_A_STATEMENT = 500
 
 
 class Statement:
@@ -14,23 +18,43 @@ class Statement:
 
     def __init__(self, clause: Select[*tuple[Any, ...]] | UpdateBase | TextClause) -> None:
         self.clause = clause
-        self._selects = isinstance(clause, Select)
-        self._sql: dict[str, str] = {}
+        self._compiled: dict[str, tuple[str, list[str]]] = {}
 
-    def run(self, connection: Connection, each: Sequence[Parameters]) -> list[Any]:
-        """Once for each set of parameters. Gives the rows that it selects."""
+    def run(self, connection: Connection, parameters: Mapping[str, Value]) -> list[Any]:
+        """Gives the rows that it selects."""
         dialect = connection.dialect
-        if (sql := self._sql.get(dialect.name)) is None:
-            by_name = type(dialect)(paramstyle="named") if dialect.positional else dialect  # type: ignore[call-arg]
-            sql = self._sql[dialect.name] = str(self.clause.compile(dialect=by_name))
-        driver: Any = connection.connection.driver_connection
-        try:
-            if len(each) > 1:
-                driver.cursor().executemany(sql, each)
-                return []
-            cursor = driver.execute(sql, each[0])
-            return cursor.fetchall() if self._selects else []
-        except dialect.loaded_dbapi.Error as error:
-            raise DBAPIError.instance(
-                sql, None, error, dialect.loaded_dbapi.Error, dialect=dialect
-            ) from error
+        sql, names = self._compiled.get(dialect.name) or self._compile(type(dialect))
+        cursor = _execute(connection, sql, [parameters[name] for name in names])
+        return cursor.fetchall() if isinstance(self.clause, Select) else []
+
+    def _compile(self, dialect: type[Dialect]) -> tuple[str, list[str]]:
+        style = "qmark" if dialect.name == "sqlite" else "numeric_dollar"
+        compiled: Any = self.clause.compile(dialect=dialect(paramstyle=style))  # type: ignore[call-arg]
+        return self._compiled.setdefault(dialect.name, (str(compiled), compiled.positiontup))
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Value, ...]]) -> None:
+    """Each row has the table's columns, in order. Many go in one statement, which is one round trip."""
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[start : start + _ROWS_A_STATEMENT]
+        sql = _insert_of(table, len(some), connection.dialect.name)
+        _execute(connection, sql, [value for row in some for value in row])
+
+
+@lru_cache(maxsize=256)
+def _insert_of(table: Table, rows: int, engine: str) -> str:
+    width = len(table.columns)
+    places = ["?" if engine == "sqlite" else f"${number + 1}" for number in range(rows * width)]
+    values = (f"({', '.join(places[start : start + width])})" for start in range(0, len(places), width))
+    return f"INSERT INTO {table.name} ({', '.join(table.columns.keys())}) VALUES {', '.join(values)}"
+
+
+def _execute(connection: Connection, sql: str, values: list[Value]) -> Any:
+    dialect = connection.dialect
+    driver: Any = connection.connection.driver_connection
+    library: Any = dialect.loaded_dbapi
+    try:
+        # psycopg's usual cursor would parse the text again for placeholders of its own.
+        return (driver if dialect.name == "sqlite" else library.RawCursor(driver)).execute(sql, values)
+    except library.Error as error:
+        raise DBAPIError.instance(sql, None, error, library.Error, dialect=dialect) from error

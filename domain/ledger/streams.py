@@ -51,7 +51,7 @@ def journal_stream(org: str) -> Head:
 
 
 def read_head(database: Database, stream: str, *, lock: bool = False) -> Head | None:
-    rows = database.select(_LOCKED_HEAD if lock else _HEAD, {"stream": stream})
+    rows = database.run(_LOCKED_HEAD if lock else _HEAD, {"stream": stream})
     return Head(*rows[0]) if rows else None
 
 
@@ -65,7 +65,7 @@ def create_head(database: Database, head: Head) -> None:
 
 
 def move_head(database: Database, head: Head) -> None:
-    database.run(_MOVE, [{"stream": head.id} | {name: getattr(head, name) for name in _MOVING}])
+    database.run(_MOVE, {"stream": head.id} | {name: getattr(head, name) for name in _MOVING})
 
 
 def chains_of(database: Database, import_id: str) -> list[str]:

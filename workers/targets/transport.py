@@ -4,6 +4,7 @@ import ssl
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,37 @@ LARGEST_ANSWER = 64 * 2**20
 # Below the 5 seconds after which many servers hang up: a write on a closing connection has no answer.
 _KEEP_ALIVE_SECONDS = 4.0
 _FAILURES = (httpcore.TimeoutException, httpcore.NetworkError, httpcore.ProtocolError)
+
+
+class _OneWrite(httpcore.NetworkStream):
+    """Sends a request's head and body together: each call on a socket costs a switch of threads."""
+
+    def __init__(self, stream: httpcore.NetworkStream) -> None:
+        self._stream = stream
+        self._unsent = b""
+        self._write_timeout: float | None = None
+
+    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._unsent += buffer
+        self._write_timeout = timeout
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        unsent, self._unsent = self._unsent, b""
+        # As in httpcore: a server may answer, and hang up, before it has read the whole request.
+        with suppress(httpcore.WriteError):
+            self._stream.write(unsent, self._write_timeout)
+        return self._stream.read(max_bytes, timeout)
+
+    def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> httpcore.NetworkStream:
+        return _OneWrite(self._stream.start_tls(ssl_context, server_hostname, timeout))
+
+    def get_extra_info(self, info: str) -> Any:
+        return self._stream.get_extra_info(info)
+
+    def close(self) -> None:
+        self._stream.close()
 
 
 class _GuardedNetwork(httpcore.SyncBackend):
@@ -36,10 +68,10 @@ class _GuardedNetwork(httpcore.SyncBackend):
             raise httpcore.ConnectError(f"{host} was not found") from error
         for address in others:
             try:
-                return super().connect_tcp(address, port, timeout, local_address, socket_options)
+                return _OneWrite(super().connect_tcp(address, port, timeout, local_address, socket_options))
             except (httpcore.ConnectError, httpcore.ConnectTimeout):
                 continue
-        return super().connect_tcp(last, port, timeout, local_address, socket_options)
+        return _OneWrite(super().connect_tcp(last, port, timeout, local_address, socket_options))
 
 
 class GuardedTransport(httpx.BaseTransport):
