@@ -41,9 +41,9 @@ class Crm:
 
 
 ZOHO = Crm("Zoho", 100, 100, "Contacts", ("Email", "Last_Name", "First_Name", "Phone", "Mailing_City"))
-# A query's URL holds 16,384 bytes, and one of these addresses takes 34 with its quotes and comma.
+# A query's URL holds 16,384 bytes, and these addresses take 32.2 on average with their quotes and comma.
 SALESFORCE = Crm(
-    "Salesforce", 200, 480, "Contact", ("Email", "LastName", "FirstName", "Phone", "MailingCity")
+    "Salesforce", 200, 508, "Contact", ("Email", "LastName", "FirstName", "Phone", "MailingCity")
 )
 HUBSPOT = Crm("HubSpot", 100, 100, "contacts", ("email", "lastname", "firstname", "phone", "city"))
 

@@ -1,13 +1,15 @@
 """Imports with no CRM latency.
 
 Leads go into an empty Zoho sandbox, which shares the machine. The command line and both baselines are timed
-as whole commands. HTTP and the client are timed from the upload to settlement, against a server that is
-already up. The script reads the CSV and every answer, on ten threads. dlt sends through the same code, at the
-better of its default and tuned settings; the last three cases keep whichever did better on the large file. To
-match, all three search by e-mail, update the half that is found and create the rest. Small files take the
-best of three turns, and large ones are run once.
+as whole commands. HTTP, the client and the console's forms are timed from the upload to settlement, against a
+server that is already up, and without the dry run that the console asks for first. The script reads the CSV
+and every answer, on ten threads. dlt sends through the same code, at the better of its default and tuned
+settings; the last three cases keep whichever did better on the large file. To match, all three search by
+e-mail, update the half that is found and create the rest. Small files take the best of three turns, and large
+ones are run once.
 """
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,11 +18,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import httpx
+
 from api.client import Client
 from benchmarks.data import People, count_stale, leads, refuse_junk, seed_half
 from benchmarks.lab import Lab
 from benchmarks.lines import Line, at_least, growth, rate
-from benchmarks.site import ENGINES, Site, expect_records, expect_results, settled, start_import
+from benchmarks.site import ENGINES, ORG, Site, expect_records, expect_results, settled, start_import
 from benchmarks.timing import expect, in_turns, run_baseline
 from tests.support.sandbox import sandbox_process
 
@@ -77,8 +81,24 @@ def by_client(site: Site, setup: Path, file: Path, people: People) -> float:
         return time.perf_counter() - started
 
 
+def in_console(site: Site, setup: Path, file: Path, people: People) -> float:
+    with site.serving() as http, file.open("rb") as rows:
+        started = time.perf_counter()
+        new = http.get(http.base_url.join(f"/ui/orgs/{ORG}/new"))
+        review = _submit(http, new, setup_file=(setup.name, setup.read_bytes()), file=(file.name, rows))
+        path = _submit(http, review).url.path.removeprefix(f"/ui/orgs/{ORG}/")
+        expect_results(settled(http, path), people.results)
+        return time.perf_counter() - started
+
+
+def _submit(http: httpx.Client, page: httpx.Response, **files: Any) -> httpx.Response:
+    """Sends the page's form, and gives the page that follows."""
+    hidden = {name: (None, text) for name, text in re.findall(r'name="(csrf|once)" value="(.*?)"', page.text)}
+    return http.post(page.url, files=hidden | files, follow_redirects=True).raise_for_status()
+
+
 COMMAND: dict[str, Way] = {"command line": by_command}
-EVERY_WAY = COMMAND | {"HTTP": over_http, "client": by_client}
+EVERY_WAY = COMMAND | {"HTTP": over_http, "client": by_client, "console": in_console}
 
 
 def measure(lab: Lab) -> Iterator[Line]:
