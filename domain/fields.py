@@ -90,8 +90,8 @@ class Module(Struct, frozen=True, omit_defaults=True):
 
     def holds(self, record: Values, values: Values) -> bool:
         """Whether writing these values to the record would change nothing."""
-        pairs = ((self.field(name), value) for name, value in values.items())
-        return all(f.comparable(value) == f.comparable(record.get(f.name)) for f, value in pairs)
+        unlike = (self.field(name) for name, value in values.items() if value != record.get(name))
+        return all(f.comparable(values[f.name]) == f.comparable(record.get(f.name)) for f in unlike)
 
 
 class Abilities(Struct, frozen=True):

@@ -16,7 +16,7 @@ from projections import marks
 from projections.journal import journal_position
 from projections.marked import Scope
 from projections.marks import Sighting
-from workers.mapping.plan import Plan, StepPlan
+from workers.mapping.plan import Mapped, Plan, StepPlan
 from workers.pipeline.contents import Contents, read_contents
 from workers.pipeline.deciding import SentBefore
 from workers.pipeline.pace import Stop
@@ -36,12 +36,14 @@ class Intent:
     # For each file, a mask of the rows that it takes; None for all.
     chosen: list[bytes] | None
 
-    def contents(self, file: int) -> Iterator[tuple[Chunk, dict[str, Contents]]]:
+    def contents(
+        self, file: int, worth_reading: Callable[[Chunk], bool] = bool
+    ) -> Iterator[tuple[Chunk, dict[str, Contents]]]:
         plan = self.plan.files[file]
         steps = [step for step in plan.steps if step.step.kind in (StepKind.RECORD, StepKind.NOTE)]
         for chunk in self.tables[file]():
             kept = plan.sift(chunk.marked(self.chosen[file]) if self.chosen else chunk).kept
-            if kept.rows:
+            if kept.rows and worth_reading(kept):
                 yield kept, read_contents(steps, kept)
 
 
@@ -82,7 +84,7 @@ def _blind_creates(
 ) -> dict[str, dict[int, int]]:
     """By step, the print of each row that would create something whatever the CRM holds."""
     creates: dict[str, dict[int, int]] = {plan.step.key: {} for plan in steps}
-    for chunk, read in intent.contents(file):
+    for chunk, read in intent.contents(file, lambda some: any(_may_be_blind(plan, some) for plan in steps)):
         for plan in steps:
             contents = read[plan.step.key]
             blind = dict(zip(chunk.rows, contents.prints, strict=True))
@@ -92,14 +94,23 @@ def _blind_creates(
     return creates
 
 
+def _may_be_blind(plan: StepPlan, chunk: Chunk) -> bool:
+    """Most files that are matched have every match value, and then need not be mapped in full."""
+    return not plan.map_match or len(list(_searched_for(plan, plan.map_match(chunk)))) < len(chunk.rows)
+
+
+def _searched_for(plan: StepPlan, mapped: Mapped) -> Iterator[int]:
+    if plan.match:
+        own = {name for name in plan.match.by if name not in plan.links | plan.lookups}
+        yield from (place for place, record in enumerate(mapped.records) if None not in map(record.get, own))
+
+
 def _not_blind(plan: StepPlan, contents: Contents, sent: Mapping[int, tuple[int, str]]) -> Iterator[int]:
     mapped = contents.mapped
     yield from (*mapped.faults, *mapped.held_back)
     if plan.step.kind is StepKind.NOTE:
         yield from (place for place, record in enumerate(mapped.records) if not record)
-    if plan.match:
-        own = [name for name in plan.match.by if name not in plan.links | plan.lookups]
-        yield from (place for place, record in enumerate(mapped.records) if None not in map(record.get, own))
+    yield from _searched_for(plan, mapped)
     for place, key in enumerate(contents.sent_keys):
         if sent.get(key, (None,))[0] == contents.prints[place]:
             yield place

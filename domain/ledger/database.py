@@ -119,10 +119,13 @@ class Database:
             return self._read(query, parameters)
 
     def run(self, statement: Statement, parameters: dict[str, Value]) -> Sequence[Sequence[Any]]:
-        """Outside a transaction it must be a query, and goes through `rows`, which notices a restart."""
+        """Like `rows` or `change`, and quicker within a transaction."""
         if transaction := self.transaction:
             return statement.run(transaction.connection, parameters)
-        return self.rows(statement.clause, parameters)
+        if statement.selects:
+            return self.rows(statement.clause, parameters)
+        with self.writing():
+            return self.run(statement, parameters)
 
     def row(self, query: Executable, parameters: dict[str, Any] | None = None) -> AnyRow | None:
         return next(iter(self.rows(query, parameters)), None)
@@ -133,7 +136,7 @@ class Database:
             return transaction.connection.execute(statement, parameters).rowcount
 
     def add(self, table: Table, rows: Sequence[tuple[Value, ...]]) -> None:
-        with nullcontext(self.transaction) if self.transaction else self.writing() as transaction:
+        with self.writing() as transaction:
             insert_rows(transaction.connection, table, rows)
 
     def insert(self, table: Table) -> Any:

@@ -18,6 +18,7 @@ class Statement:
 
     def __init__(self, clause: Select[*tuple[Any, ...]] | UpdateBase | TextClause) -> None:
         self.clause = clause
+        self.selects = isinstance(clause, Select)
         self._compiled: dict[str, tuple[str, list[str]]] = {}
 
     def run(self, connection: Connection, parameters: Mapping[str, Value]) -> list[Any]:
@@ -25,7 +26,7 @@ class Statement:
         dialect = connection.dialect
         sql, names = self._compiled.get(dialect.name) or self._compile(type(dialect))
         cursor = _execute(connection, sql, [parameters[name] for name in names])
-        return cursor.fetchall() if isinstance(self.clause, Select) else []
+        return cursor.fetchall() if self.selects else []
 
     def _compile(self, dialect: type[Dialect]) -> tuple[str, list[str]]:
         style = "qmark" if dialect.name == "sqlite" else "numeric_dollar"

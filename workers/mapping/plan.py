@@ -62,6 +62,8 @@ class StepPlan(Struct, frozen=True):
     # Every field that it may write, links and lookups included.
     fields: tuple[str, ...]
     match: Match | None = None
+    # Maps only the match fields that come from the row itself.
+    map_match: Callable[[Chunk], Mapped] | None = None
     # A field, and the key of the earlier step of this file whose record it points to.
     links: dict[str, str] = {}
     lookups: dict[str, Lookup] = {}

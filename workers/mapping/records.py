@@ -1,7 +1,7 @@
 """From a chunk to one record for each row. Every import passes through here, so the loops are in C."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import compress, count, repeat
 from operator import is_, is_not, setitem
@@ -21,6 +21,9 @@ class RecordMapper:
     clearing: set[str] = field(default_factory=set)
     when: Verdicts | None = None
     sent_keys: Callable[[Chunk], list[str]] | None = None
+
+    def only(self, names: Collection[str]) -> "RecordMapper":
+        return RecordMapper({name: read for name, read in self.fields.items() if name in names})
 
     def __call__(self, chunk: Chunk) -> Mapped:
         mapped = Mapped(list(map(dict.copy, repeat({}, len(chunk.rows)))))

@@ -58,11 +58,13 @@ class ModuleCompiler(Struct, frozen=True):
             checks.check_stamp(setup.stamp, self.module, place.at("stamp"))
         if setup.skip_sent:
             fields.mapper.sent_keys = self.table.keys(setup.skip_sent, place.at("skip_sent"))
+        match = self._match(fields.mapper)
         return self._plan(
             setup.key,
             StepKind.RECORD,
             fields,
-            match=self._match(fields.mapper),
+            match=match,
+            map_match=match and fields.mapper.only(match.by),
             update_guard=self._update_guard(),
             leave_unchanged=setup.leave_unchanged,
             skips_sent=bool(setup.skip_sent),

@@ -1,5 +1,6 @@
 """Field values on their way to JSON and back, a column at a time."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -15,12 +16,14 @@ T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
 Convert: TypeAlias = Callable[[Any], Any]
 
+_may_hold_exponent = re.compile(rb"E[+-]").search
+
 
 def encode(document: object) -> bytes:
     """JSON in which a Decimal is an exact number with no exponent."""
     body = RECORD_ENCODER.encode(document)
     # Looking for an exponent afterwards is far cheaper than visiting every value first.
-    return RECORD_ENCODER.encode(_spelled_out(document)) if b"E+" in body or b"E-" in body else body
+    return RECORD_ENCODER.encode(_spelled_out(document)) if _may_hold_exponent(body) else body
 
 
 def _spelled_out(value: object) -> object:
@@ -34,6 +37,8 @@ def _spelled_out(value: object) -> object:
 
 
 def as_text(value: object) -> str:
+    if type(value) is str:
+        return value
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, list):

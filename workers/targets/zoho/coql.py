@@ -127,7 +127,7 @@ def conditions(field: Field, values: Sequence[Value], *, listed: bool = True) ->
     if field.type in (FieldType.ID, FieldType.LOOKUP):
         texts = [text for text in texts if _RECORD_ID.fullmatch(text) and int(text) < 2**63]
     tests = []
-    if _UNQUOTABLE.search("".join(texts)):
+    if "\\" in (joined := "".join(texts)) or not joined.isprintable():
         tests = [f"{column} like {quoted(_UNQUOTABLE.sub('%', t))}" for t in texts if _UNQUOTABLE.search(t)]
         texts = [text for text in texts if not _UNQUOTABLE.search(text)]
     bare = field.type in _UNQUOTED and not any(isinstance(value, str) for value in values)
