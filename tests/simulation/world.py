@@ -128,6 +128,8 @@ class SeededCalls:
 
     def wait(self, seconds):
         dice = self._world.dice
+        if not seconds and dice.chance(0.7):
+            return []
         while self._unsent and (not self._answered or dice.chance(0.5)):
             call = self._unsent.pop(dice.randrange(len(self._unsent)))
             self._world.step()

@@ -48,8 +48,6 @@ class _Sending:
     spread: Spread
     batch: Batch
     request: Request
-    # On our own clock, and no later than the deadline in the ledger.
-    deadline: float
 
 
 class Dispatch:
@@ -57,6 +55,8 @@ class Dispatch:
         self._session = session
         self.batches = Batches(session.batch_size)
         self._reads_again: deque[Read] = deque()
+        # Made ready while waiting. Nothing is committed until there is a place for it.
+        self._ready: deque[_Sending | Read] = deque()
         self._open = 0
         # A write has no answer, so the pass ends and the CRM is asked about it before more is sent.
         self.in_doubt = False
@@ -72,11 +72,20 @@ class Dispatch:
                 if not self._open and (exhausted or self._halted()):
                     return
                 if self._open:
-                    for finish in self._calls.wait(min(session.pace.pause or WATCH_SECONDS, WATCH_SECONDS)):
+                    for finish in self._work_ahead_or_wait():
                         self._open -= 1
                         finish()
                 else:
                     session.clock.sleep(min(session.pace.pause, WATCH_SECONDS))
+
+    def _work_ahead_or_wait(self) -> list[Finish]:
+        pace = self._session.pace
+        while len(self._ready) < pace.at_once <= self._open and not self._halted():
+            if answered := self._calls.wait(0):
+                return answered
+            if not self._ready_a_full_one():
+                break
+        return self._calls.wait(min(pace.pause or WATCH_SECONDS, WATCH_SECONDS))
 
     def _halted(self) -> bool:
         return bool(self._session.watch()) or self.in_doubt or self._session.scribe.overtaken
@@ -87,14 +96,15 @@ class Dispatch:
         sendings: list[_Sending] = []
         idle = False
         while self._open + len(sendings) < session.pace.at_once and not self._halted():
-            if writes := self.batches.take():
-                sendings.append(self._prepare(writes))
-            elif read := self._reads_again.popleft() if self._reads_again else feed.next_read(full=True):
-                self._start(partial(self._read, read))
+            if self._ready:
+                if isinstance(call := self._ready.popleft(), _Sending):
+                    sendings.append(call)
+                else:
+                    self._start(partial(self._read, call))
+            elif self._ready_a_full_one():
+                continue
             elif session.scribe.waiting_rows >= _DECISIONS_A_COMMIT:
                 break
-            elif feed.load():
-                feed.advance()
             elif read := feed.next_read(full=False):
                 self._start(partial(self._read, read))
             # A short request waits for company only while something is under way that could bring it.
@@ -105,6 +115,19 @@ class Dispatch:
             else:
                 return sendings, not sendings
         return sendings, False
+
+    def _ready_a_full_one(self) -> bool:
+        """Or else take more rows in hand. False if neither can be done."""
+        feed = self._feed
+        if writes := self.batches.take():
+            self._ready.append(self._prepare(writes))
+        elif read := self._reads_again.popleft() if self._reads_again else feed.next_read(full=True):
+            self._ready.append(read)
+        elif self._session.scribe.waiting_rows < _DECISIONS_A_COMMIT and feed.load():
+            feed.advance()
+        else:
+            return False
+        return True
 
     def _may_go_short(self, idle: bool, lane: Lane) -> bool:
         return idle or not self._feed.has_more_for(lane)
@@ -120,17 +143,19 @@ class Dispatch:
             subform=first.lane.plan.subform,
             automation=session.plan.automation,
         )
-        deadline = session.clock.now() + session.context.settings.write_timeout_seconds
-        return _Sending(writes, Spread(writes), batch, session.target.prepare(batch), deadline)
+        return _Sending(writes, Spread(writes), batch, session.target.prepare(batch))
 
     def _send(self, sendings: list[_Sending]) -> None:
+        session = self._session
+        # On our own clock, and no later than the deadline in the ledger.
+        deadline = session.clock.now() + session.context.settings.write_timeout_seconds
         # Commit before calling the CRM, so that a crash leaves evidence of the attempt.
-        versions = self._session.scribe.commit([self._attempt(sending) for sending in sendings])
+        versions = session.scribe.commit([self._attempt(sending, deadline) for sending in sendings])
         for sending in sendings:
             if version := versions.get(sending.batch.key):
-                self._start(partial(self._write, sending, version))
+                self._start(partial(self._write, sending, version, deadline))
 
-    def _attempt(self, sending: _Sending) -> Draft:
+    def _attempt(self, sending: _Sending, deadline: float) -> Draft:
         spread, lane, batch = sending.spread, sending.writes[0].lane, sending.batch
         if batch.subform:
             # The ledger has a subform by its rows.
@@ -143,7 +168,7 @@ class Dispatch:
             key=batch.key,
             operation=batch.operation,
             fields=sorted(batch.fields),
-            deadline=sending.deadline,
+            deadline=deadline,
             crm_time=self._session.target.latest_time(),
         )
         sent_keys = [write.sent_key for write in spread.writes]
@@ -169,9 +194,9 @@ class Dispatch:
         self._reads_again.append(read)
         self._slow_down(error, write=False)
 
-    def _write(self, sending: _Sending, version: int) -> Finish:
+    def _write(self, sending: _Sending, version: int, deadline: float) -> Finish:
         session = self._session
-        left = sending.deadline - session.clock.now()
+        left = deadline - session.clock.now()
         try:
             # After a long pause, others may already be counting on this request never leaving.
             if left < session.context.settings.write_timeout_seconds / 2:

@@ -1,6 +1,7 @@
 """A run spends no call that it can do without, and leaves the CRM no idle time that it can avoid."""
 
 from dataclasses import replace
+from threading import Event
 
 import httpx
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from domain.events import WritesAttempted
 from domain.run import RunRef
 from tests.support.imports import LEADS, Bench, people
+from workers.pipeline.session import Interruption
+from workers.targets.zoho.target import Zoho
 
 ACCOUNTS_AND_CONTACTS = """
 connection: crm
@@ -74,3 +77,27 @@ def test_salesforce_s_searches_fill_their_urls_whatever_the_values_length(contex
     sizes = [len(request.url.raw_path) for request in requests if b"+IN+" in request.url.raw_path]
     assert len(sizes) == searches and sorted(sizes)[1] > 15_500
     assert bench.results(run) == ["Written"] * 1450
+
+
+def test_requests_made_ready_ahead_are_not_recorded_or_sent_once_the_run_is_stopped(bench, monkeypatch):
+    prepare, prepared, interruption, released = Zoho.prepare, [], Interruption(), Event()
+
+    def preparing(target, batch):
+        prepared.append(batch)
+        if len(prepared) == 2:
+            interruption.requested.set()
+            released.set()
+        return prepare(target, batch)
+
+    def slowly(request):
+        assert request.method == "GET" or released.wait(10)
+        return bench.crm.transport().handle_request(request)
+
+    monkeypatch.setattr(Zoho, "prepare", preparing)
+    queued = bench.queue(LEADS + "concurrency: 1\nbatch_size: 2", people(6))
+    bench.context = replace(bench.context, transport=httpx.MockTransport(slowly))
+
+    run = bench.finish(queued, interruption)
+
+    assert bench.results(run) == ["Written"] * 2 + ["Not reached"] * 4
+    assert len(bench.crm.records("Leads")) == len(prepared) == 2
