@@ -63,20 +63,27 @@ class Dispatch:
 
     def run(self, feed: Feed) -> None:
         """Until the feed is done or the pass must end. Either way, every open call is answered first."""
-        session, self._feed = self._session, feed
-        with closing(session.context.calls(session.at_once)) as self._calls:
-            while True:
-                feed.advance()
-                sendings, exhausted = self._gather()
-                self._send(sendings)
-                if not self._open and (exhausted or self._halted()):
-                    return
-                if self._open:
-                    for finish in self._work_ahead_or_wait():
-                        self._open -= 1
-                        finish()
-                else:
-                    session.clock.sleep(min(session.pace.pause, WATCH_SECONDS))
+        self._feed = feed
+        try:
+            with closing(self._session.context.calls(self._session.at_once)) as self._calls:
+                self._keep_busy()
+        finally:
+            # The feed points back here. In a cycle, all that it knows would wait for a full collection.
+            del self._feed
+
+    def _keep_busy(self) -> None:
+        while True:
+            self._feed.advance()
+            sendings, exhausted = self._gather()
+            self._send(sendings)
+            if not self._open and (exhausted or self._halted()):
+                return
+            if self._open:
+                for finish in self._work_ahead_or_wait():
+                    self._open -= 1
+                    finish()
+            else:
+                self._session.clock.sleep(min(self._session.pace.pause, WATCH_SECONDS))
 
     def _work_ahead_or_wait(self) -> list[Finish]:
         pace = self._session.pace

@@ -27,7 +27,7 @@ class Known:
         # What this run last wrote to each record.
         self.last_written: dict[str, object] = {}
         self.select: list[str] = []
-        self.key_of = cache(self._key_of)
+        self.key_of = cache(partial(_key_of, module))
         self.watched: dict[Probe, KeyOf] = {}
         self._has_pairs = False
         # The records that each search finds, and the searches that find each record.
@@ -145,21 +145,20 @@ class Known:
                 keys.append(key)
         return keys
 
-    def _key_of(self, probe: Probe) -> KeyOf:
-        search = repr((self.module.name, probe))
-        if len(probe) == 1:
-            return _key_of_field(search, self.module.fields[probe[0]])
-        parts = [self.key_of((name,)) for name in probe]
-
-        def key_of(values: Values) -> Key | None:
-            keys = tuple([part(values) for part in parts])
-            return None if None in keys else (search, keys)
-
-        return key_of
-
     def most_selective(self, probe: Probe) -> str:
         fields = [self.module.fields[name] for name in probe]
         return max(fields, key=lambda f: (f.name == "id", f.unique, f.type is FieldType.EMAIL)).name
+
+
+def _key_of(module: Module, probe: Probe) -> KeyOf:
+    search = repr((module.name, probe))
+    parts = [_key_of_field(search, module.fields[name]) for name in probe]
+
+    def key_of(values: Values) -> Key | None:
+        keys = tuple([part(values) for part in parts])
+        return None if None in keys else (search, keys)
+
+    return key_of if len(parts) > 1 else parts[0]
 
 
 def _key_of_field(search: str, field: Field) -> KeyOf:

@@ -1,4 +1,5 @@
 import csv
+import gc
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from tests.support.engines import on_both_engines
 from tests.support.imports import people
 from tests.support.results import errors_of
+from workers.pipeline.known import Known
 
 AGENCIES = Path(__file__).parents[3] / "examples" / "dotgov-agencies-and-subs.csv"
 PARENTS_AND_CHILDREN = """
@@ -212,3 +214,16 @@ def test_forgetting_what_was_read_changes_no_outcome(bench, monkeypatch):
     bench.run(contacts(), rows)
 
     assert sorted(held(bench, "Contacts", "Last_Name")) == sorted((f"Surname {n}",) for n in range(900, 1500))
+
+
+@pytest.mark.parametrize("dry", [False, True])
+def test_what_a_run_knew_is_freed_as_it_ends_without_waiting_for_the_collector(bench, dry):
+    rows = [HEADER, *([f"Company {n % 3}", "1", f"Surname {n}", f"p{n % 7}@example.test"] for n in range(20))]
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(each, Known) for each in gc.get_objects())
+        bench.run(LINKED, rows, dry=dry)
+        assert sum(isinstance(each, Known) for each in gc.get_objects()) == before
+    finally:
+        gc.enable()
