@@ -14,7 +14,7 @@ from domain.fields import FieldType, Module, Schema
 from domain.ledger.connections import SavedConnection, connection_names
 from domain.setup.names import PLAIN_NAME
 from workers import targets
-from workers.context import Caller, Context
+from workers.context import Caller, Context, Heard
 from workers.pipeline.pace import Pace
 from workers.targets.base import Target, TargetError, Trouble, Usage
 
@@ -53,17 +53,25 @@ def list_connections(context: Context, caller: Caller) -> list[ConnectionDocumen
     return [ConnectionDocument(name, spec.kind, spec.settings) for name, spec in specs.items()]
 
 
-def open_target(context: Context, org: str, name: str) -> Target:
+def open_target(context: Context, org: str, name: str, latest_time: float = 0) -> Target:
     saved = SavedConnection(context.ledger, org, name)
-    heard_at, its_time = context.last_heard.pop((org, name), (0, 0))
     return targets.open_target(
         saved.spec(),
         saved,
         access=context.access,
         transport=context.transport,
         now=context.clock.now,
-        latest_time=its_time if 0 <= context.clock.now() - heard_at <= _JUST_HEARD_SECONDS else 0,
+        latest_time=latest_time,
     )
+
+
+def just_heard(context: Context, org: str, name: str) -> float:
+    """The time on the target's clock, if this process has only just read its metadata. Otherwise 0."""
+    heard = context.last_heard.pop((org, name), None)
+    if heard is None or not 0 <= context.clock.now() - heard.at <= _JUST_HEARD_SECONDS:
+        return 0
+    # The name may have been given to another CRM since, with another clock.
+    return heard.its_time if SavedConnection(context.ledger, org, name).saved_at() == heard.saved_at else 0
 
 
 def cached_schema(context: Context, org: str, name: str, modules: Iterable[str]) -> Schema | None:
@@ -77,8 +85,7 @@ def read_schema(
 ) -> tuple[Schema, Usage]:
     """Read these modules afresh, and those that the named fields of each lead to."""
     saved = SavedConnection(context.ledger, org, name)
-    context.last_heard.pop((org, name), None)
-    pace = Pace(context.clock, 1, _PATIENCE_SECONDS)
+    saved_at, pace = saved.saved_at(), Pace(context.clock, 1, _PATIENCE_SECONDS)
     with closing(open_target(context, org, name)) as target:
         while True:
             try:
@@ -88,7 +95,7 @@ def read_schema(
                 if pace.went_badly(error, 0, write=False):
                     raise _refusal(name, error) from None
                 context.clock.sleep(pace.pause)
-    context.last_heard[org, name] = context.clock.now(), target.latest_time()
+    context.last_heard[org, name] = Heard(context.clock.now(), target.latest_time(), saved_at)
     earlier = saved.cached_schema()
     saved.cache_schema(structs.replace(schema, modules=(earlier.modules if earlier else {}) | schema.modules))
     return schema, target.usage

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from domain.ledger.application import Ledger
 from domain.ledger.clock import Clock
@@ -22,6 +22,14 @@ class Caller:
     trigger: str = "person"
 
 
+class Heard(NamedTuple):
+    """When a connection's metadata was read, on our clock and on its own, and when it had been saved."""
+
+    at: float
+    its_time: float
+    saved_at: float
+
+
 @dataclass(frozen=True)
 class Context:
     ledger: Ledger
@@ -32,8 +40,8 @@ class Context:
     calls: Callable[[int], Calls] = ThreadedCalls
     # False leaves renewal to the runner's own loop, for a clock that only the runner moves.
     renews_in_background: bool = True
-    # By organisation and connection: when its metadata was last read, on our clock and on its own.
-    last_heard: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
+    # By organisation and connection.
+    last_heard: dict[tuple[str, str], Heard] = field(default_factory=dict)
 
     @property
     def clock(self) -> Clock:

@@ -37,7 +37,7 @@ class Intent:
     chosen: list[bytes] | None
 
     def contents(
-        self, file: int, worth_reading: Callable[[Chunk], bool] = bool
+        self, file: int, worth_reading: Callable[[Chunk], bool] = lambda _: True
     ) -> Iterator[tuple[Chunk, dict[str, Contents]]]:
         plan = self.plan.files[file]
         steps = [step for step in plan.steps if step.step.kind in (StepKind.RECORD, StepKind.NOTE)]

@@ -11,7 +11,7 @@ from domain.ledger.holds import Hold
 from domain.ledger.warnings import clear_warnings
 from domain.run import Reason, Run
 from workers.breakage import where_it_broke
-from workers.connections import open_target
+from workers.connections import just_heard, open_target
 from workers.context import Context
 from workers.lease import Lease
 from workers.pipeline.inquiry import Inquiry
@@ -114,7 +114,8 @@ def _wait_and_settle(session: Session, inquiry: Inquiry, *, patient: bool) -> No
     session.scribe.commit()
     while inquiry.next_look_in() is not None:
         try:
-            session.greet(session.keep_holding)
+            if not session.target.latest_time():
+                session.ask(session.target.check, session.keep_holding)
             inquiry.look(session.keep_holding)
         except Stop:
             inquiry.give_up()
@@ -132,8 +133,10 @@ def _open_session(context: Context, lease: Lease, interruption: Interruption) ->
     queued = run.queued
     plan = patiently(context, partial(prepare_as_pinned, ledger, lease.hold.run.chain_id, run)).plan
     tables = kept_tables(ledger, queued.import_id, queued.files)
-    target = open_target(context, queued.org, queued.connection or "")
-    return Session(context, lease, queued, plan, tables, target, interruption)
+    connection = queued.connection or ""
+    its_time = just_heard(context, queued.org, connection)
+    target = open_target(context, queued.org, connection, its_time)
+    return Session(context, lease, queued, plan, tables, target, interruption, checked=bool(its_time))
 
 
 def _read(context: Context, hold: Hold) -> Run:

@@ -48,6 +48,9 @@ class SavedConnection:
         secrets = self._ledger.keyring.cipher(self._owner).decrypt(row.secrets, f"{self.org}/{self.name}")
         return ConnectionSpec(row.kind, msgspec.json.decode(row.settings), msgspec.json.decode(secrets))
 
+    def saved_at(self) -> float:
+        return float(self._row().saved_at)
+
     def read(self) -> Secrets:
         return self.spec().secrets
 

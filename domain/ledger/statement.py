@@ -25,8 +25,7 @@ class Statement:
         """Gives the rows that it selects."""
         dialect = connection.dialect
         sql, names = self._compiled.get(dialect.name) or self._compile(type(dialect))
-        cursor = _execute(connection, sql, [parameters[name] for name in names])
-        return cursor.fetchall() if self.selects else []
+        return _execute(connection, sql, [parameters[name] for name in names], selects=self.selects)
 
     def _compile(self, dialect: type[Dialect]) -> tuple[str, list[str]]:
         style = "qmark" if dialect.name == "sqlite" else "numeric_dollar"
@@ -50,12 +49,13 @@ def _insert_of(table: Table, rows: int, engine: str) -> str:
     return f"INSERT INTO {table.name} ({', '.join(table.columns.keys())}) VALUES {', '.join(values)}"
 
 
-def _execute(connection: Connection, sql: str, values: list[Value]) -> Any:
+def _execute(connection: Connection, sql: str, values: list[Value], *, selects: bool = False) -> list[Any]:
     dialect = connection.dialect
     driver: Any = connection.connection.driver_connection
     library: Any = dialect.loaded_dbapi
     try:
         # psycopg's usual cursor would parse the text again for placeholders of its own.
-        return (driver if dialect.name == "sqlite" else library.RawCursor(driver)).execute(sql, values)
+        cursor = (driver if dialect.name == "sqlite" else library.RawCursor(driver)).execute(sql, values)
+        return cursor.fetchall() if selects else []
     except library.Error as error:
         raise DBAPIError.instance(sql, None, error, library.Error, dialect=dialect) from error

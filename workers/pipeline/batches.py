@@ -49,7 +49,8 @@ class Batches:
             queue[:0] = batch
         return None
 
-    def answered(self, batch: list[Write]) -> None:
+    def release(self, batch: list[Write]) -> None:
+        """It is no longer open."""
         prints = set(_prints(batch))
         self._open_prints -= prints
         for print_ in sorted(prints & self._twins.keys()):

@@ -90,7 +90,7 @@ class Dispatch:
         while len(self._ready) < pace.at_once <= self._open and not self._halted():
             if answered := self._calls.wait(0):
                 return answered
-            if not self._ready_a_full_one():
+            if not self._get_ahead():
                 break
         return self._calls.wait(min(pace.pause or WATCH_SECONDS, WATCH_SECONDS))
 
@@ -108,7 +108,7 @@ class Dispatch:
                     sendings.append(call)
                 else:
                     self._start(partial(self._read, call))
-            elif self._ready_a_full_one():
+            elif self._get_ahead():
                 continue
             elif session.scribe.waiting_rows >= _DECISIONS_A_COMMIT:
                 break
@@ -123,8 +123,8 @@ class Dispatch:
                 return sendings, not sendings
         return sendings, False
 
-    def _ready_a_full_one(self) -> bool:
-        """Or else take more rows in hand. False if neither can be done."""
+    def _get_ahead(self) -> bool:
+        """Make a full request ready, or else take more rows in hand. False if neither can be done."""
         feed = self._feed
         if writes := self.batches.take():
             self._ready.append(self._prepare(writes))
@@ -219,7 +219,7 @@ class Dispatch:
         witness = Witness.CRM if error.response else Witness.RUNNER
         again = self._record(sending, version, Verdicts.of_error(len(sending.writes), error), witness)
         if again:
-            self.batches.add_formed(again)
+            self._send_first(again)
 
     def _replied(self, sending: _Sending, version: int, reply: Reply) -> None:
         writes = sending.writes
@@ -238,9 +238,17 @@ class Dispatch:
             self._session.pace.went_well(write=True)
         again = self._record(sending, version, verdicts, Witness.CRM if reply.response else Witness.RUNNER)
         if again and reply.refused_whole:
-            self.batches.add_formed(again[: len(again) // 2], again[len(again) // 2 :])
+            self._send_first(again[: len(again) // 2], again[len(again) // 2 :])
         else:
             self.batches.add(again)
+
+    def _send_first(self, *batches: list[Write]) -> None:
+        """Even before the requests that are ready, which go back in line behind these."""
+        overtaking = [call.writes for call in self._ready if isinstance(call, _Sending)]
+        self._ready = deque(call for call in self._ready if isinstance(call, Read))
+        for writes in overtaking:
+            self.batches.release(writes)
+        self.batches.add_formed(*batches, *overtaking)
 
     def _slow_down(self, error: TargetError, *, write: bool) -> None:
         stop = self._session.pace.went_badly(error, self._open, write=write)
@@ -249,7 +257,7 @@ class Dispatch:
     def _record(self, sending: _Sending, version: int, verdicts: Verdicts, witness: Witness) -> list[Write]:
         """Gives the writes that are to be sent again."""
         writes, spread = sending.writes, sending.spread
-        self.batches.answered(writes)
+        self.batches.release(writes)
         for write, outcome, record_id in zip(writes, verdicts.outcomes, verdicts.record_ids, strict=True):
             write.outcome, write.record_id = outcome, record_id or write.record_id
         for place, fault in verdicts.faults.items():

@@ -27,6 +27,8 @@ from workers.pipeline.writes import Glance, Lane, Write
 # Memory stays flat: only so many writes are in hand, and only so many records are remembered.
 _WRITES_IN_HAND = 20_000
 _RECORDS_KNOWN = 100_000
+# A search that is slow to fill goes short at this share, while more rows can still keep the CRM busy.
+_MOST_HELD_UP = 0.75
 _TAKES_EFFECT = WRITTEN_NOW | {Outcome.WOULD_CREATE, Outcome.WOULD_UPDATE}
 
 
@@ -69,8 +71,8 @@ class Flow:
         return True
 
     def next_read(self, *, full: bool) -> Read | None:
-        # A search that is slow to fill goes short while the rows behind it can still keep the CRM busy.
-        if len(self._blocks) > 1 and sum(block.size for block in self._blocks) > _WRITES_IN_HAND * 0.75:
+        held_up = sum(block.size for block in self._blocks)
+        if len(self._blocks) > 1 and held_up > _WRITES_IN_HAND * _MOST_HELD_UP:
             for known, name, keys in self._blocks[0].awaited:
                 if not known.has_sent(name, keys):
                     return known.search(self._session.target, name)
@@ -147,7 +149,9 @@ class Flow:
         ready, session = self._order.ready, self._session
         while ready:
             turn = ready.popleft()
-            if type(turn) is Write and not (session.failed_at and turn.row > session.failed_at):
+            if type(turn) is Write and session.failed_at and turn.row > session.failed_at:
+                session.stop = session.stop or Stop(Reason.FIRST_FAILURE, f"Row {session.failed_at} failed.")
+            elif type(turn) is Write:
                 turn.lane.undecided -= 1
                 self._take(turn)
             elif type(turn) is Glance:
@@ -156,8 +160,6 @@ class Flow:
                 self._order.finish(turn)
             elif type(turn) is Gate:
                 self._let_through(turn)
-            else:
-                session.stop = session.stop or Stop(Reason.FIRST_FAILURE, f"Row {session.failed_at} failed.")
 
     def _take(self, write: Write) -> None:
         if write.in_doubt:

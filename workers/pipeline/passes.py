@@ -37,7 +37,8 @@ class Passes:
     def carry_out(self) -> None:
         """Returns when every row is done. Raises Stop to end short."""
         session = self._session
-        session.greet(session.carry_on)
+        if not session.checked:
+            session.ask(session.target.check, session.carry_on)
         self._inquiry.look(session.carry_on)
         self.chosen = survey(session)
         tables = [table.chunks for table in session.tables]

@@ -41,11 +41,15 @@ class Session:
         tables: list[KeptTable],
         target: Target,
         interruption: Interruption,
+        *,
+        checked: bool,
     ) -> None:
         self.context, self.ledger, self.clock = context, context.ledger, context.clock
         self.hold: Hold = lease.hold
         self.queued, self.plan, self.tables, self.target = queued, plan, tables, target
         self.interruption = interruption
+        # The target proved its credentials and showed its clock a moment ago.
+        self.checked = checked
         limits = target.limits
         self.batch_size = min(plan.batch_size or limits.records_per_write, limits.records_per_write)
         self.at_once = min(plan.concurrency or limits.requests_at_once, limits.requests_at_once)
@@ -98,11 +102,6 @@ class Session:
                 raise Stop(self.interruption.reason)
             self.clock.sleep(min(left, WATCH_SECONDS))
             check()
-
-    def greet(self, check: Callable[[], None]) -> None:
-        """Prove the credentials and learn the target's clock, unless it has been heard from."""
-        if not self.target.latest_time():
-            self.ask(self.target.check, check)
 
     def ask(self, read: Callable[[], T], check: Callable[[], None]) -> T:
         """Make one read on this thread, waiting out whatever will pass."""

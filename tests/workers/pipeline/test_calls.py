@@ -5,10 +5,13 @@ from threading import Event
 
 import httpx
 import pytest
+from msgspec import structs
 
+from api.sandbox import make_sandbox
 from domain.events import WritesAttempted
 from domain.run import RunRef
 from tests.support.imports import LEADS, Bench, people
+from workers import connections
 from workers.pipeline.session import Interruption
 from workers.targets.zoho.target import Zoho
 
@@ -34,6 +37,14 @@ def overhear(bench):
 
     bench.context = replace(bench.context, transport=httpx.MockTransport(passing_on))
     return requests
+
+
+def hold_writes_until(bench, released):
+    def holding(request):
+        assert request.method == "GET" or released.wait(10)
+        return bench.crm.transport().handle_request(request)
+
+    bench.context = replace(bench.context, transport=httpx.MockTransport(holding))
 
 
 @pytest.mark.parametrize(("seconds_queued", "greetings"), [(0, 1), (5, 2)])
@@ -89,15 +100,55 @@ def test_requests_made_ready_ahead_are_not_recorded_or_sent_once_the_run_is_stop
             released.set()
         return prepare(target, batch)
 
-    def slowly(request):
-        assert request.method == "GET" or released.wait(10)
-        return bench.crm.transport().handle_request(request)
-
     monkeypatch.setattr(Zoho, "prepare", preparing)
     queued = bench.queue(LEADS + "concurrency: 1\nbatch_size: 2", people(6))
-    bench.context = replace(bench.context, transport=httpx.MockTransport(slowly))
+    hold_writes_until(bench, released)
 
     run = bench.finish(queued, interruption)
 
     assert bench.results(run) == ["Written"] * 2 + ["Not reached"] * 4
     assert len(bench.crm.records("Leads")) == len(prepared) == 2
+
+
+def test_a_connection_pointed_elsewhere_at_the_last_moment_does_not_keep_the_old_clock(bench, monkeypatch):
+    monkeypatch.setattr(connections, "_JUST_HEARD_SECONDS", 60)
+    bench.crm.set_skew(600)
+    queued = bench.queue(LEADS, people(2))
+    other = make_sandbox("zoho")
+    bench.context = replace(bench.context, transport=other.transport())
+    connections.connect(bench.context, bench.caller, "crm", "zoho", {"sandbox": "http://127.0.0.1:2"}, {})
+    other.stage("lose_answer")
+
+    run = bench.finish(queued)
+
+    assert (bench.results(run), len(other.records("Leads"))) == (["Written"] * 2, 2)
+
+
+def test_a_file_target_is_checked_by_a_run_that_waited(bench, tmp_path, monkeypatch):
+    monkeypatch.setattr(connections, "_JUST_HEARD_SECONDS", -1)
+    bench.context = replace(
+        bench.context, settings=structs.replace(bench.context.settings, outage_seconds=0.1)
+    )
+    (folder := tmp_path / "out").mkdir()
+    connections.connect(bench.context, bench.caller, "crm", "csv", {"folder": str(folder)}, {})
+    queued = bench.queue(LEADS, people(2))
+    folder.rmdir()
+
+    assert bench.results(bench.finish(queued)) == ["Not reached"] * 2
+
+
+def test_a_request_that_was_turned_away_goes_again_before_those_made_ready_since(bench, monkeypatch):
+    prepare, second_is_ready = Zoho.prepare, Event()
+
+    def preparing(target, batch):
+        if batch.records[0]["Last_Name"] == "Surname 2":
+            second_is_ready.set()
+        return prepare(target, batch)
+
+    monkeypatch.setattr(Zoho, "prepare", preparing)
+    hold_writes_until(bench, second_is_ready)
+    bench.crm.stage("slow_down")
+
+    bench.run(LEADS + "concurrency: 1\nbatch_size: 1", people(4))
+
+    assert [lead["Last_Name"] for lead in bench.crm.records("Leads")] == [name for name, _ in people(4)[1:]]

@@ -236,3 +236,18 @@ def test_a_tiny_amount_is_sent_without_an_exponent(zoho):
     batch = zoho.batch("Leads", [LEAD | {"Annual_Revenue": Decimal("0.00000012")}])
 
     assert b'"Annual_Revenue":0.00000012}' in zoho.target.prepare(batch).body
+
+
+def test_a_record_whose_case_changes_under_the_trial_proves_nothing(monkeypatch):
+    zoho = rig_without_socket("zoho", coql_in_ignores_case=False)
+    first, second = zoho.sandbox.seed("Leads", [LEAD | {"Email": f"{name}@example.test"} for name in "ab"])
+    read = zoho.target.read
+
+    def reading(url, shape, body=None, **options):
+        if body and " in (" in body["select_query"]:
+            zoho.sandbox.edit("Leads", first, {"Email": "A@EXAMPLE.TEST"})
+        return read(url, shape, body=body, **options)
+
+    monkeypatch.setattr(zoho.target, "read", reading)
+
+    assert [list(zoho.find("Leads", "Email", ["B@Example.Test"])) for _ in range(3)] == [[second]] * 3

@@ -93,23 +93,26 @@ class Coql:
                 return None
             if not case.sampled:
                 page, case.sampled = sample(), True
-                return self._try_in(case, module, name, page) if page.more else page.data
+                return self._learn_from(page, case, module, name) if page.more else page.data
         page = sample()
         with case.finding_out:
-            return self._try_in(case, module, name, page)
+            return self._learn_from(page, case, module, name)
 
-    def _try_in(self, case: _Case, module: str, name: str, page: Page) -> list[Row] | None:
-        """Gives the page's rows, if they are all."""
-        held = ((row["id"], as_text(row.get(name))) for row in page.data)
-        trials = (
-            f"({_column(name)} in ({quoted(text.swapcase())}) and id = {id_})"
-            for id_, text in held
-            if _has_case(text) and text.isascii() and not _UNQUOTABLE.search(text)
-        )
-        if case.ignored is None and (trial := next(trials, None)):
-            case.ignored = bool(self._page(module, [name], trial).data)
-        case.too_many |= page.more
-        return None if page.more else page.data
+    def _learn_from(self, sample: Page, case: _Case, module: str, name: str) -> list[Row] | None:
+        """Gives its rows, if they are all."""
+        if case.ignored is None:
+            case.ignored = self._in_ignores_case(module, name, sample.data)
+        case.too_many |= sample.more
+        return None if sample.more else sample.data
+
+    def _in_ignores_case(self, module: str, name: str, rows: list[Row]) -> bool | None:
+        for row in rows:
+            text = as_text(row.get(name))
+            if _has_case(text) and text.isascii() and not _UNQUOTABLE.search(text):
+                trial = f"({_column(name)} in ({quoted(text.swapcase())}) and id = {row['id']})"
+                # If the record has just been given the other case, finding it proves nothing.
+                return any(found.get(name) == text for found in self._page(module, [name], trial).data)
+        return None
 
     def _page(
         self, module: str, columns: Sequence[str], where: str, size: tuple[int, int] = _SHORT_PAGE

@@ -35,7 +35,9 @@ def request_for(batch: Batch, module_url: str, notes_url: str) -> Request:
 def _records(batch: Batch) -> list[Row] | msgspec.Raw:
     if batch.subform:
         name, rows = batch.subform
-        records = [{name: _replacement(record, replace(batch, module=rows))} for record in batch.records]
+        records = [
+            {name: _replacement(replace(batch, module=rows, records=r["rows"]), r)} for r in batch.records
+        ]
     else:
         records = converted(batch, _converter)
     if batch.operation is not Operation.CREATE:
@@ -46,9 +48,9 @@ def _records(batch: Batch) -> list[Row] | msgspec.Raw:
     return msgspec.Raw(batch.records_json) if records is batch.records else records
 
 
-def _replacement(subform: Row, rows: Batch) -> list[Row]:
+def _replacement(rows: Batch, subform: Row) -> list[Row]:
     removals = [{"id": id_, "_delete": None} for id_ in subform.get("replaces", ())]
-    return removals + converted(replace(rows, records=subform["rows"]), _converter)
+    return removals + converted(rows, _converter)
 
 
 def _notes(batch: Batch) -> list[Row]:
