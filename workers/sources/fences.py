@@ -7,6 +7,8 @@ from domain.errors import BadInput
 from domain.sheet import Chunk
 
 _is_fence_line = re.compile(r"\s*(?:`{3,}|~{3,}) ?[\w/+-]*\s*").fullmatch
+# It would open a fence. Under the header, it is a name that someone has marked.
+_is_marked_word = re.compile(r"\s*~+ ?\w").match
 
 
 def is_fence(cells: list[str]) -> bool:
@@ -23,7 +25,7 @@ def unfenced(chunks: Iterable[Chunk], name: str) -> Iterator[Chunk]:
             continue
         for place, row in enumerate(chunk.rows):
             cells = chunk.cells(place)
-            if is_fence(cells):
+            if is_fence(cells) and not _is_marked_word(cells[0]):
                 closing = closing or row
             elif closing and "".join(cells).strip():
                 raise _goes_on(name, closing, row)

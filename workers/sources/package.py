@@ -25,7 +25,7 @@ _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 _is_zero_mask = re.compile(r"0[-0 ]*0").fullmatch
 _is_percent = re.compile(r"[#,0.]+ ?%").match
 _stated_corner = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,7})"').search
-_filled_cells = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>').findall
+_filled_cells = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>(?!</c>)').findall
 
 # For each column, from 0, the rows whose number is shown as PERCENT or in a mask of zeros such as "00000".
 Masks = dict[int, dict[int, str]]

@@ -1,5 +1,6 @@
 """Whether rows that look like subtotals are the sums of the rows above them."""
 
+import re
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -78,7 +79,12 @@ def beyond_chance(unlabelled: dict[int, Suspect], found: dict[int, int]) -> bool
     figures = (
         figure for row, suspect in unlabelled.items() if found[row] for figure in suspect.figures.values()
     )
-    return additions > 1 or any(sum(map(str.isdigit, figure)) >= DIGITS_BEYOND_CHANCE for figure in figures)
+    return additions > 1 or any(_digits(figure) >= DIGITS_BEYOND_CHANCE for figure in figures)
+
+
+def _digits(figure: str) -> int:
+    """3.00 comes about by chance as easily as 3."""
+    return sum(map(str.isdigit, re.sub(r"[.,]00?(?![0-9])", "", figure)))
 
 
 def _plus(so_far: _Sum, numbers: list[Decimal]) -> _Sum:

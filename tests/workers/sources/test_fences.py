@@ -36,3 +36,9 @@ def test_text_after_the_closing_fence_is_refused_as_it_may_be_records(gap):
 def test_backticks_in_a_record_are_kept():
     rows = read('Note,City\n"Run:\n```\nls\n```",\n```,Paris\n').rows
     assert rows == {2: ["Run:\n```\nls\n```", ""], 3: ["```", "Paris"]}
+
+
+@pytest.mark.parametrize("name", ["~~~Beta", "~~~ Beta"])
+@pytest.mark.parametrize("below", ["", "Gamma,Nice\n"])
+def test_a_name_marked_with_tildes_is_a_record(name, below):
+    assert read(f"Name,City\nAcme,Paris\n{name},\n{below}").rows[3] == [name, ""]

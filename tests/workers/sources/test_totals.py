@@ -102,6 +102,9 @@ def test_rows_with_no_label_are_subtotals_only_if_all_of_them_add_up(middle, tot
     ("rows", "totals"),
     [
         ("Acme,1\nBeta,2\n,3", []),
+        ("Acme,1.00\nBeta,2.00\n,3.00", []),
+        ("Acme,1.25\nBeta,2.50\n,3.75", [4]),
+        ('Acme,400\nBeta,600\n,"1,000.00"', [4]),
         ("Acme,500\n,500\nBeta,700\n,700", []),
         ("1,\n2,\n3,\n6,", []),
         ("Acme,100\nBeta,250\n,350", [4]),

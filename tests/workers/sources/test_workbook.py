@@ -1,6 +1,7 @@
 import io
 from datetime import date, datetime, time
 
+import openpyxl
 import pytest
 import xlsxwriter
 import xlwt
@@ -144,6 +145,15 @@ def test_a_stray_cell_is_refused_before_it_costs_gigabytes_but_a_stray_format_is
 
     assert "reaches to CL1000000" in refusal(with_far_cell("x")).message
     assert read(with_far_cell(None)).rows == {2: ["Acme"]}
+
+
+def test_a_stray_format_is_not_refused_when_its_cell_has_a_closing_tag():
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for cells in LEADS:
+        book.active.append(cells)
+    book.active["IV60000"].font = openpyxl.styles.Font(bold=True)
+    book.save(data)
+    assert read(data.getvalue()).rows == {2: ["Acme", "Paris"]}
 
 
 def test_a_stray_cell_in_an_ods_is_refused_but_the_empty_rest_of_a_sheet_is_not():
