@@ -79,7 +79,7 @@ def of_cause(code: str, field: str, why: str = HIDDEN) -> str:
 
 
 def of_rows(event: Event, why: str = HIDDEN) -> dict[int, str]:
-    """By row. Words with no code get none: the row's outcome is all that can be told of them."""
+    """By row. Words with no code get none: the event has nothing to make one from."""
     if isinstance(event, RowsSifted) and event.aside in _BY_ASIDE:
         return dict.fromkeys(event.rows, f"{_BY_ASIDE[event.aside]} ({why}).")
     said: dict[int, str] = {}

@@ -15,6 +15,7 @@ from domain import paraphrases
 from domain.attached import Attached, Message, Pinned, PinnedCells
 from domain.envelope import Entry
 from domain.errors import BadInput, Forbidden, NotFound
+from domain.events import Runner, WritesDecided
 from domain.ledger.application import Ledger
 from domain.ledger.files import KeptTable, files_expired
 from domain.run import Run, RunRef, no_such_run
@@ -117,7 +118,8 @@ class Kept:
         described = [entry for entry in entries if entry.body.details]
         if self._payloads:
             return self.words(entry.version for entry in described)
-        return {entry.version: paraphrases.of_rows(entry.event) for entry in described}
+        rules = self._rules_named(described)
+        return {e.version: rules.get(e.version, {}) | paraphrases.of_rows(e.event) for e in described}
 
     def in_place_of_words(self, code: str, field: str) -> str | None:
         """For a remark that `words` gave nothing for."""
@@ -207,6 +209,20 @@ class Kept:
     def edits(self, file: int) -> dict[int, dict[int, str]]:
         pinned = self.pinned_cells
         return pinned.edits[file] if pinned and file < len(pinned.edits) else {}
+
+    def _rules_named(self, entries: list[Entry]) -> dict[int, dict[int, str]]:
+        """In our own decisions, words with no code name a rule of the setup and quote nothing."""
+        if self.queued.runner is Runner.EXTERNAL:
+            return {}
+        uncoded = {
+            entry.version: set(event.rows).difference(*(remark.rows for remark in event.remarks))
+            for entry in entries
+            if isinstance(event := entry.event, WritesDecided)
+        }
+        return {
+            version: {row: text for row, text in said.words.items() if row in uncoded[version]}
+            for version, said in self._read(Attached.DETAILS, filter(uncoded.get, uncoded), _Words).items()
+        }
 
     def _key(self, name: Hashable) -> Hashable:
         return self._chain_hash, self._import_hash, self.run_id, self._payloads, name

@@ -153,6 +153,23 @@ def test_a_message_that_cannot_quote_a_cell_is_shown_as_it_is(api):
     assert api.blind.ok("GET", run)["message"] == api.admin.ok("GET", run)["message"] is not None
 
 
+def test_the_rule_that_left_a_row_alone_is_still_named(api):
+    setup = """
+    connection: crm
+    modules:
+      - module: Leads
+        when: Staff != "9"
+        match: {by: [Email], missing: skip}
+        fields: {Email: Email}
+    """
+    run = api.admin.run(setup, [["Email", "Staff"], ["planted10@example.test", "1"], ["planted", "9"]])
+
+    for view in ("events", "replay?row=2", "replay?row=3"):
+        assert api.blind.ok("GET", f"{run}/{view}") == api.admin.ok("GET", f"{run}/{view}")
+    assert "the setup says to skip the row" in api.blind.get(f"{run}/rows/2").text
+    assert "Held back by the `when` rule" in api.blind.get(f"{run}/rows/3").text
+
+
 def test_a_preview_does_not_quote_the_cell_that_a_fix_is_for(api):
     run = api.admin.run(SETUP, [ROWS[0], ["Surname 1", "a@example.test", "1", "1", "planted", ""]])
     (group,) = api.admin.ok("GET", f"{run}/failures")["groups"]
