@@ -144,5 +144,6 @@ def _as_jsonl(names: list[str], places: list[int], rows: Iterable[Explained]) ->
 
 def _require_format(format: str) -> None:
     if format not in FORMATS:
-        message = f"Results come as .csv, .xlsx or .jsonl, not as {format[:20]!r}. Choose one of those."
+        given = f"as {format[:20]!r}" if format else "under a name with no ending"
+        message = f"Results come as .csv, .xlsx or .jsonl, not {given}. Choose one of those."
         raise BadInput("UNKNOWN_FORMAT", message)

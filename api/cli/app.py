@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from io import TextIOWrapper
 from itertools import chain
@@ -70,6 +72,10 @@ def main() -> None:
         else:
             error.show()
         sys.exit(REFUSED)
+    finally:
+        # What a closed pipe or a full disk left in the buffer would fail again, and change the exit status.
+        with suppress(OSError):
+            sys.stdout.close()
 
 
 def _tune_the_process() -> None:
@@ -79,6 +85,7 @@ def _tune_the_process() -> None:
     # These libraries would import command lines of their own, which take longer to load than they do.
     for unused in ("httpx._main", "cel.cli"):
         sys.modules[unused] = ModuleType(unused)
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115  (None if it was closed, as by `>&-`)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

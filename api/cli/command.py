@@ -30,8 +30,9 @@ class Command(click.Command):
 
     def invoke(self, context: click.Context) -> None:
         before, options = context.find_root().params, dict(context.params)
-        org, json = options.pop("org") or before["org"], options.pop("json") or before["json"]
-        with closing(Invocation(org or DEFAULT_ORG, json)) as cli:
+        # An empty name, as from an unset variable, is kept and refused: it must not reach the default's data.
+        org = next(name for name in (options.pop("org"), before["org"], DEFAULT_ORG) if name is not None)
+        with closing(Invocation(org, options.pop("json") or before["json"])) as cli:
             context.exit(_status_of(self.callback, cli, options))
 
 

@@ -5,6 +5,7 @@ import getpass
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -104,7 +105,9 @@ class Invocation:
         if self.json:
             from api.problems import problem_of
 
-            self.show(problem_of(refusal), "")
+            # It has been said above, and may well be that standard output takes no more.
+            with suppress(OSError):
+                self.show(problem_of(refusal), "")
         return FELL_SHORT if self.begun else REFUSED
 
     @property

@@ -57,6 +57,8 @@ def export(
     """Write a run's chain as a bundle that verifies with no database."""
     from workers.audit.exporting import export_bundle
 
+    if cli.json and output == STANDARD_STREAM:
+        raise BadInput("BAD_USAGE", "A bundle is not JSON. Leave out --json, or give -o a file.")
     require_writable(output)
     write_file(output, export_bundle(cli.context, cli.caller, run, payloads=payloads).content)
     if output != STANDARD_STREAM:

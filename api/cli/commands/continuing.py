@@ -8,7 +8,7 @@ from api.cli.command import Commands
 from api.cli.invocation import Invocation
 from api.cli.options import Output, Results, RowLimit, RunId, WhichFile, Yes, lens
 from api.cli.parameters import argument, flag, option
-from api.cli.paths import name_of, require_writable, write_file
+from api.cli.paths import STANDARD_STREAM, name_of, require_writable, write_file
 from domain.errors import BadInput
 
 app = Commands()
@@ -75,6 +75,10 @@ def fix(
         require_writable(output)
     applied = apply_offered_fix(cli.context, cli.caller, run, fix_id, value)
     lines = list(applied.changes)
+    if output == STANDARD_STREAM:
+        cli.err.say("\n".join(lines))
+        cli.show(applied, applied.setup.rstrip())
+        return
     if output:
         cli.begun = True
         write_file(output, [applied.setup.encode()])

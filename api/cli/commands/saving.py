@@ -7,6 +7,7 @@ from api.cli.invocation import Invocation
 from api.cli.options import AsOf, Output, Revision, RunId, WhichFile, lens
 from api.cli.parameters import argument, flag
 from api.cli.paths import STANDARD_STREAM
+from domain.errors import BadInput
 
 app = Commands()
 
@@ -75,6 +76,8 @@ def exports(
     seen = lens(as_of, revision)
     if name:
         deliver(cli, export(cli.tended, cli.org, run, name, seen), output)
+    elif output:
+        raise BadInput("BAD_USAGE", "Name the export. Without -o, they are listed.")
     else:
         listed = list_exports(cli.tended, cli.org, run, seen)
         cli.show_table(listed, ["Name", "Rows", "Holds"], [[e.name, e.rows, e.title] for e in listed.exports])

@@ -34,6 +34,8 @@ def logs(cli: Invocation, run: RunId, name: Named = None, output: Output = None)
     if name:
         deliver(cli, log_file(cli.tended, cli.org, run, name, lens()), output)
         return
+    if output:
+        raise BadInput("BAD_USAGE", "Name the log. Without -o, they are listed.")
     found = list_logs(cli.tended, cli.org, run, lens())
     rows = [(log.name, log.rows, ", ".join(log.columns)) for log in found.logs]
     cli.show_table(found, ["Log", "Rows", "Columns"], rows, "It wrote no logs.")

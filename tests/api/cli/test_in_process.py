@@ -195,3 +195,33 @@ def test_a_token_stops_working_once_it_is_expired_or_revoked(call, environment):
             refused = api.admin.get("runs", headers={"Authorization": f"Bearer {made['token']}"})
             assert (refused.status_code, refused.json()["code"]) == (401, code)
             call("token", verb, "tok_unknown", status=2)
+
+
+def test_an_empty_organisation_is_not_the_default_one(call, crm):
+    run = call("run", "leads.yaml", "rows.csv", "--json")
+    deleting = "delete-import", run["import_id"], "--json"
+
+    assert call(*deleting, "--org", "", status=2)["code"] == "BAD_NAME"
+    assert call("--org", "", *deleting, status=2)["code"] == "BAD_NAME"
+    assert run["id"] in call("history")
+
+
+def test_an_output_that_cannot_be_given_is_refused(call, crm):
+    run = call("run", "leads.yaml", "rows.csv", "--json")["id"]
+
+    for command, output in (("exports", "out.csv"), ("logs", "out.csv"), ("export", "-")):
+        assert call(command, run, "-o", output, "--json", status=2)["code"] == "BAD_USAGE"
+    assert "no ending" in call("results", run, "-o", "out", "--json", status=2)["detail"]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_a_fixed_setup_has_standard_output_to_itself(call, cli, crm, as_json):
+    cli.write("rows.csv", as_csv([*people(1), ["x" * 300, "a@example.test"]]))
+    run = call("run", "leads.yaml", "rows.csv", "--json", status=1)["id"]
+    fix = call("failures", run, "--json")["groups"][0]["fixes"][0]["id"]
+
+    printed = call("fix", run, fix, "-o", "-", *["--json"] * as_json)
+
+    setup = printed["setup"] if as_json else printed
+    assert "truncate" in setup
+    assert call("validate", cli.write("fixed.yaml", setup), "rows.csv", "--json")["ok"]

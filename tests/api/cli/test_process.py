@@ -60,6 +60,15 @@ def test_a_mistyped_command_is_a_json_document_too(cli):
     assert cli.json("show", "--colour", status=2)["code"] == "BAD_USAGE"
 
 
+@pytest.mark.parametrize(("command", "status"), [("history", 1), ("show nothing", 2), ("mistyped", 2)])
+def test_a_closed_pipe_ends_a_command_quietly(cli, command, status):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with cli.start(*command.split(), "--json", stdout=writing, env={"PYTHONUNBUFFERED": ""}) as process:
+        os.close(writing)
+        assert "Broken" not in finished(process, status).err
+
+
 def test_the_demo_recovers_a_lost_answer_and_leaves_only_its_results(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     own = {
