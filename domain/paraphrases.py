@@ -1,14 +1,13 @@
-"""What is said in place of words that may quote a cell. It is made from the event, which holds none."""
+"""What is said in place of words that quote a cell. It is made from the event, which holds none."""
+
+import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from domain import faults, remarks
-from domain.envelope import Event
-from domain.events import OutcomesEvent, RowsSifted, RunEnded
+from domain.events import OutcomesEvent
 from domain.formats.reader import Code
-from domain.outcomes import Aside
-from domain.reported import StepReported
-from domain.run import Reason
 from domain.setup.codes import FORMULA_FAILED, VALUE_NOT_MAPPED
 from domain.setup.findings import Finding
 
@@ -30,71 +29,57 @@ _BY_CODE: dict[str, str] = {
     Code.CHOICE_IN_OTHER_CASE: "{field} has this choice in another letter case",
     VALUE_NOT_MAPPED: "{field} has a map, and this value is not in it",
     FORMULA_FAILED: "A formula could not be worked out for this row",
-    remarks.LINK_FAILED: "Not written, because its linked record failed or has no id",
-    remarks.SEVERAL_MATCHES: "Several records match this row",
-    remarks.MATCH_FOUND: "A record matches, and the setup says to fail the row",
-    remarks.NO_MATCH: "No record matches, and the setup says to fail the row",
     remarks.LOOKUP_NONE: "The lookup found no record",
     remarks.LOOKUP_SEVERAL: "The lookup found several records",
-    remarks.PARENT_NOT_MADE: "Its parent could not be made",
-    remarks.SOME_ROWS_ONLY: "Only some of its parent's rows are in this run",
-    remarks.SIBLING_FAILED: "Not written, because another row of the same parent failed",
-    remarks.SUBFORM_ROW_BLANK: "{field} is required, and is blank in a row of the same parent",
-    remarks.SUBFORM_TOO_LONG: "Its parent has more rows than the subform allows",
     remarks.NO_ANSWER: "The write was sent and never answered, so it may or may not exist",
-    remarks.BLOCKED: "Waits for another write that has no outcome yet",
     remarks.CREDITS_USED_UP: "Not written, because the CRM's API credits ran out",
 }
-_BY_ASIDE = {
-    Aside.FILTERED: "The row filter left it out, or it is a totals or header row",
-    Aside.DUPLICATE: "It is a duplicate of another row",
-}
-_BY_REASON: dict[str | None, str] = {
-    None: "Its runner left a message",
-    Reason.CANCELLED: "It was cancelled",
-    Reason.CREDITS_USED_UP: "The CRM's API credits ran out",
-    Reason.CREDENTIALS_REVOKED: "The CRM no longer accepts the connection's credentials",
-    Reason.CRM_UNAVAILABLE: "The CRM could not be reached",
-    Reason.CRM_REFUSED: "The CRM refused a request that the run needed",
-    Reason.DELIVERY_FAILED: "The file was not delivered",
-    Reason.RUNNER_FAILED: "Its runner reported a failure",
-}
-# Only we word these, from row numbers, names and ids.
+# Our own sentences for these name only fields, rows and records.
 _QUOTE_NOTHING = {
-    Reason.ROW_LIMIT,
-    Reason.ORGANISATION_ROW_LIMIT,
-    Reason.FIRST_FAILURE,
-    Reason.HOLD_LOST,
-    Reason.WOULD_CREATE_AGAIN,
-    Reason.WAIT_STOPPED,
-    Reason.NO_REPORT,
+    faults.VALUE_TAKEN,
+    faults.REQUIRED_EMPTY,
+    remarks.LINK_FAILED,
+    remarks.SEVERAL_MATCHES,
+    remarks.MATCH_FOUND,
+    remarks.NO_MATCH,
+    remarks.PARENT_NOT_MADE,
+    remarks.SOME_ROWS_ONLY,
+    remarks.SIBLING_FAILED,
+    remarks.SUBFORM_ROW_BLANK,
+    remarks.SUBFORM_TOO_LONG,
+    remarks.BLOCKED,
 }
+# A CRM may cut a long value short.
+_TELLING_CHARACTERS = 20
 
 
-def of_cause(code: str, field: str, why: str = HIDDEN) -> str:
+def of_rows(event: OutcomesEvent, rows: Iterable[int], why: str = HIDDEN) -> dict[int, str]:
+    said: dict[int, str] = {}
+    for remark in event.remarks:
+        said |= dict.fromkeys(remark.rows, _of_cause(remark.code, remark.field, why))
+    return {row: said.get(row, f"{why.capitalize()}.") for row in rows}
+
+
+def _of_cause(code: str, field: str, why: str) -> str:
     sentence = _BY_CODE.get(code, "The CRM or the runner reported a problem")
     if field and "{field}" not in sentence:
         sentence = "{field}: " + sentence
     return f"{sentence.format(field=field or 'A field')} ({code}; {why})."
 
 
-def of_rows(event: Event, why: str = HIDDEN) -> dict[int, str]:
-    """By row. Words with no code get none: the event has nothing to make one from."""
-    if isinstance(event, RowsSifted) and event.aside in _BY_ASIDE:
-        return dict.fromkeys(event.rows, f"{_BY_ASIDE[event.aside]} ({why}).")
-    said: dict[int, str] = {}
-    for remark in event.remarks if isinstance(event, OutcomesEvent) else ():
-        said |= dict.fromkeys(remark.rows, of_cause(remark.code, remark.field, why))
-    return said
+def may_quote_cells(decided: OutcomesEvent) -> list[int]:
+    """The rows of which Rowledger's own words may do so."""
+    return [row for remark in decided.remarks if remark.code not in _QUOTE_NOTHING for row in remark.rows]
 
 
-def of_message(event: Event, message: str) -> str:
-    """Of a run's or a step's. An output's destination is a name, as a file's is, and stays."""
-    if isinstance(event, StepReported):
-        return f"The step did not finish ({HIDDEN})."
-    if isinstance(event, RunEnded) and event.reason not in _QUOTE_NOTHING:
-        return f"{_BY_REASON.get(event.reason, 'The run could not go on')} ({HIDDEN})."
-    return message
+def quotes(message: str, sent: object) -> bool:
+    """Whether another's words repeat any of these values, in any letter case."""
+    if isinstance(sent, dict | list):
+        return any(quotes(message, each) for each in (sent.values() if isinstance(sent, dict) else sent))
+    value, message = "" if sent is None else str(sent).strip().casefold(), message.casefold()
+    if len(value) >= _TELLING_CHARACTERS:
+        return value[:_TELLING_CHARACTERS] in message
+    return bool(value and value in message and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", message))
 
 
 def of_finding(finding: Finding) -> Finding:

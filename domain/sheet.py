@@ -15,7 +15,7 @@ COLUMN_LIMIT = 1_000
 CELL_LIMIT = 131_072
 # Bytes in a file, and in a workbook once it is unpacked.
 SIZE_LIMIT = 2 * 1024**3
-UNSAVED_REMEDY = "Open the workbook in a spreadsheet, recalculate it and save it, or export plain values."
+UNSAVED_REMEDY = "Open it in a spreadsheet, recalculate every formula and save it, or export plain values."
 
 
 class Chunk(Struct, frozen=True):

@@ -48,7 +48,7 @@ class Explainer:
         for place in places:
             code, field = picked.causes[step.causes[place]]
             by_row = said.get(step.versions[place]) if code else None
-            words = by_row.get(picked.rows[place]) if by_row else self._kept.in_place_of_words(code, field)
+            words = by_row.get(picked.rows[place]) if by_row else None
             yield place, field, words or (remarks.NO_ANSWER_YET if step.outcomes[place] in OPEN else code)
         for place, others in step.duplicates.items():
             yield place, "", f"Exists twice: a write that landed late also made {remarks.named(others)}."

@@ -103,8 +103,9 @@ def unpack(
     kept: Kept, taken: Sequence[tuple[Entry, Iterable[int]]], files: dict[str, int]
 ) -> list[RunEventView]:
     """The events at some places of each stored one. `files` gives each step's file."""
-    said = kept.words_of(e for e, _ in taken if isinstance(e.event, OutcomesEvent | RowsSifted))
-    ends = kept.messages(e.version for e, _ in taken if e.body.details and isinstance(e.event, RunEnded))
+    described = [entry for entry, _ in taken if entry.body.details]
+    said = kept.words(e.version for e in described if isinstance(e.event, OutcomesEvent | RowsSifted))
+    ends = kept.messages(e.version for e in described if isinstance(e.event, RunEnded))
     views: list[RunEventView] = []
     for entry, places in taken:
         if isinstance(event := entry.event, RowsEvent):

@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from cachetools import LRUCache
 
 from domain import paraphrases
-from domain.attached import Attached, Message, Pinned, PinnedCells
+from domain.attached import Attached, Message, Pinned, PinnedCells, Sent
 from domain.envelope import Entry
 from domain.errors import BadInput, Forbidden, NotFound
-from domain.events import Runner, WritesDecided
+from domain.events import OutcomesEvent, RowsEvent, Runner, WritesAnswered
 from domain.ledger.application import Ledger
 from domain.ledger.files import KeptTable, files_expired
 from domain.run import Run, RunRef, no_such_run
@@ -106,31 +106,20 @@ class Kept:
         return {entry.version: entry for entry in self.ledger.entries_at(self.chain_id, set(versions))}
 
     def details(self, versions: Iterable[int], content: type[T]) -> dict[int, T]:
-        """They outlast the files. But match values are cells and words quote them, so they need access."""
+        """They outlast the files. But match values are cells, so they need access."""
         return self._read(Attached.DETAILS, versions, content) if self._payloads else {}
 
     def words(self, versions: Iterable[int]) -> dict[int, dict[int, str]]:
-        """Why, by version and row."""
-        return {version: said.words for version, said in self.details(versions, _Words).items()}
-
-    def words_of(self, entries: Iterable[Entry]) -> dict[int, dict[int, str]]:
-        """As `words`, or paraphrases of them."""
-        described = [entry for entry in entries if entry.body.details]
-        if self._payloads:
-            return self.words(entry.version for entry in described)
-        rules = self._rules_named(described)
-        return {e.version: rules.get(e.version, {}) | paraphrases.of_rows(e.event) for e in described}
-
-    def in_place_of_words(self, code: str, field: str) -> str | None:
-        """For a remark that `words` gave nothing for."""
-        return paraphrases.of_cause(code, field) if code and not self._payloads else None
+        """Why, by version and row. Without access, those that quote a value are paraphrased."""
+        said = {at: each.words for at, each in self._read(Attached.DETAILS, versions, _Words).items()}
+        for at, entry in self.entries(() if self._payloads else filter(said.get, said)).items():
+            if isinstance(event := entry.event, OutcomesEvent):
+                said[at] |= paraphrases.of_rows(event, self._quoting(entry, event, said[at]))
+        return said
 
     def messages(self, versions: Iterable[int]) -> dict[int, str]:
-        """Those of runs, steps and outputs, or paraphrases of them."""
-        said = {at: each.text for at, each in self._read(Attached.DETAILS, versions, Message).items()}
-        if self._payloads or not said:
-            return said
-        return {at: paraphrases.of_message(entry.event, said[at]) for at, entry in self.entries(said).items()}
+        """Those of runs, steps and outputs."""
+        return {at: each.text for at, each in self._read(Attached.DETAILS, versions, Message).items()}
 
     def payloads(self, versions: Iterable[int], content: type[T]) -> dict[int, T]:
         return {} if self.hidden else self._read(Attached.PAYLOAD, versions, content)
@@ -210,19 +199,19 @@ class Kept:
         pinned = self.pinned_cells
         return pinned.edits[file] if pinned and file < len(pinned.edits) else {}
 
-    def _rules_named(self, entries: list[Entry]) -> dict[int, dict[int, str]]:
-        """In our own decisions, words with no code name a rule of the setup and quote nothing."""
-        if self.queued.runner is Runner.EXTERNAL:
-            return {}
-        uncoded = {
-            entry.version: set(event.rows).difference(*(remark.rows for remark in event.remarks))
-            for entry in entries
-            if isinstance(event := entry.event, WritesDecided)
-        }
-        return {
-            version: {row: text for row, text in said.words.items() if row in uncoded[version]}
-            for version, said in self._read(Attached.DETAILS, filter(uncoded.get, uncoded), _Words).items()
-        }
+    def _quoting(self, entry: Entry, event: OutcomesEvent, words: dict[int, str]) -> Iterable[int]:
+        if isinstance(event, WritesAnswered):
+            entry = self.entries([event.attempt]).get(event.attempt, entry)
+        elif self.queued.runner is not Runner.EXTERNAL:
+            return paraphrases.may_quote_cells(event)
+        if isinstance(entry.event, WritesAnswered) or not entry.body.payload:
+            return ()
+        sent = self._read(Attached.PAYLOAD, [entry.version], Sent).get(entry.version)
+        if sent is None:
+            # The values have expired, so nothing shows that these words are free of them.
+            return words.keys()
+        values = dict(zip(cast(RowsEvent, entry.event).rows, sent.records, strict=True))
+        return [row for row, message in words.items() if paraphrases.quotes(message, values.get(row))]
 
     def _key(self, name: Hashable) -> Hashable:
         return self._chain_hash, self._import_hash, self.run_id, self._payloads, name

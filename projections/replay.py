@@ -103,7 +103,7 @@ def _only(entry: Entry, row: int) -> Entry | None:
 def _told(kept: Kept, entries: Iterable[Entry]) -> Iterator[Line]:
     remaining = iter(entries)
     while some := list(islice(remaining, _AT_A_TIME)):
-        said = kept.words_of(filter(_reasons_wanted, some))
+        said = kept.words(e.version for e in some if e.body.details and _reasons_wanted(e))
         ends = kept.messages(e.version for e in some if isinstance(e.event, RunEnded))
         for entry in some:
             if isinstance(event := entry.event, RunEvent):

@@ -8,6 +8,7 @@ from hashlib import blake2b
 from cachetools import TTLCache, cached
 from msgspec import Struct
 
+from domain.attached import Attached, Message
 from domain.chain import Chain
 from domain.events import Job, RunKind, Runner
 from domain.ledger.application import Ledger
@@ -106,21 +107,15 @@ def poll_run(ledger: Ledger, org: str, run_id: str, lens: Lens) -> PolledRun:
     with ledger.reading_run(org, run_id, position) as chain:
         chain_id, is_newest = chain.id, chain.in_view is chain.newest
         if is_newest and lens.live:
-            return (
-                _lately(ledger, chain)
-                if _large_and_going(chain.newest)
-                else _now(ledger, chain, lens.payloads)
-            )
+            return _lately(ledger, chain) if _large_and_going(chain.newest) else _now(ledger, chain)
     # An earlier run's chain counts come from another fold, and two are never held at once.
     with ledger.reading(chain_id, position=position) as newest:
         whole, seen = summarise_chain(newest), newest.position
     with ledger.reading_run(org, run_id, position) as chain:
         # A fold of the past never hears of an erasure, so it must not remember the run's message.
         if lens.live:
-            return chain.derived(
-                ("polled", lens.payloads, seen), lambda: _polled(ledger, chain, whole, lens.payloads)
-            )
-        return _polled(ledger, chain, whole, lens.payloads)
+            return chain.derived(("polled", seen), lambda: _polled(ledger, chain, whole))
+        return _polled(ledger, chain, whole)
 
 
 def run_files(ledger: Ledger, org: str, run_id: str, lens: Lens) -> list[FileInfo]:
@@ -181,21 +176,17 @@ def _large_and_going(run: Run) -> bool:
 )
 def _lately(ledger: Ledger, chain: Chain) -> PolledRun:
     """Counting holds the fold that the run appends to, so pollers of a large run share each count."""
-    return _now(ledger, chain, payloads=False)
+    return _now(ledger, chain)
 
 
-def _now(ledger: Ledger, chain: Chain, payloads: bool) -> PolledRun:
-    # Access changes only the message, so until the run ends all pollers share one document.
-    payloads = payloads and chain.in_view.ending is not None
-    return chain.derived(
-        ("polled", payloads), lambda: _polled(ledger, chain, summarise_chain(chain), payloads)
-    )
+def _now(ledger: Ledger, chain: Chain) -> PolledRun:
+    return chain.derived("polled", lambda: _polled(ledger, chain, summarise_chain(chain)))
 
 
-def _polled(ledger: Ledger, chain: Chain, whole: ChainSummary, payloads: bool) -> PolledRun:
+def _polled(ledger: Ledger, chain: Chain, whole: ChainSummary) -> PolledRun:
     document = RunDocument(
         **vars(summarise(chain)),
-        message=_message(ledger, chain.in_view, payloads),
+        message=_message(ledger, chain),
         position=chain.position,
         progress=_progress(chain),
         waiting_for=_waiting_for(chain),
@@ -205,9 +196,11 @@ def _polled(ledger: Ledger, chain: Chain, whole: ChainSummary, payloads: bool) -
     return PolledRun(document, json, f'"{blake2b(json, digest_size=12).hexdigest()}"')
 
 
-def _message(ledger: Ledger, run: Run, payloads: bool) -> str | None:
-    said = [e.version for e in run.milestones if e.version == run.ended_version and e.body.details]
-    return Kept(ledger, run, payloads).messages(said).get(said[0]) if said else None
+def _message(ledger: Ledger, chain: Chain) -> str | None:
+    if (version := chain.in_view.ended_version) is None:
+        return None
+    message = ledger.attachments.read_one(chain.import_id, chain.id, Attached.DETAILS, version, Message)
+    return message.text if message else None
 
 
 def _progress(chain: Chain) -> Progress:

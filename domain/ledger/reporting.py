@@ -59,10 +59,8 @@ class Report:
         )
 
     def _without_values(self, answer: WritesAnswered, details: Details) -> Details:
-        said = paraphrases.of_rows(answer, paraphrases.DROPPED)
-        said |= dict.fromkeys(self._erased_among(answer), ERASED)
-        uncoded = f"{paraphrases.DROPPED.capitalize()}."
-        return Details(words={row: said.get(row, uncoded) for row in details.words})
+        said = paraphrases.of_rows(answer, details.words, paraphrases.DROPPED)
+        return Details(words=said | dict.fromkeys(self._erased_among(answer) & said.keys(), ERASED))
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from functools import partial
 import pytest
 from sqlalchemy import delete, event
 
-from domain import paraphrases
 from domain.errors import BadInput, Forbidden, Gone, NotFound
 from domain.events import RunKind
 from domain.faults import Fault
@@ -162,12 +161,11 @@ def test_without_payloads_messages_show_and_values_do_not(run, expired):
     for document in documents(run, lens):
         assert why.encode() in document
         assert b"Surname " not in document and b"Sent 3" not in document
-    error = "Not today." if expired else paraphrases.of_cause("RULE", "")
-    assert run.view(grid, lens=lens).rows[1].error == error
+    assert run.view(grid, lens=lens).rows[1].error == "Not today."
     for download in ((results_file,), (export, "failed-rows"), (export, "requests")):
         with pytest.raises(refusal):
             run.view(*download, lens=lens)
-    assert error.encode() in content_of(run.view(export, "log", lens=lens))
+    assert b"Not today." in content_of(run.view(export, "log", lens=lens))
 
 
 def test_pollers_who_share_a_large_runs_count_see_its_end_at_once(run, monkeypatch):

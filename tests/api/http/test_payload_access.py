@@ -63,17 +63,21 @@ def retried(api, ours):
 
 @pytest.fixture(scope="module")
 def outside(api):
-    run, said = Reporter.bare(api.admin, ROWS), {"message": "It is about Planted 1."}
+    run, said = Reporter.bare(api.admin, ROWS), {"message": "It is about PLANTED 2."}
+    values = {"values": {"Names": ["Planted 2"]}}
     run.send(
-        attempt(2, values={"Name": "Planted 2"}, match={"Name": "Planted 2"}),
+        attempt(2, **values, match={"Name": "Planted 2"}),
         answer(2, **said),
+        attempt(3, **values),
         answer(3, "failed", code="TOO_ODD", field="Name", response="Planted 3", **said),
+        attempt(4, **values),
         answer(4, "no_answer", **said),
-        outcome(5, "filtered", **said),
-        outcome(6, "skipped", **said),
-        step("Fetch", "failed") | said,
+        outcome(6, "skipped", **values, **said),
+        attempt(7, values={"Name": "Planted 7", "Staff": 1}),
+        answer(7, "failed", code="CLOSED", message="The office is closed until 10."),
+        step("Fetch", "failed") | {"message": "The source is away."},
     )
-    run.close(status="failed", **said)
+    run.close(status="failed", message="The job gave up.")
     return run.path
 
 
@@ -131,26 +135,32 @@ def test_each_failure_still_has_its_code_its_field_and_a_sentence(api, ours):
 
     assert len(exact) == 6
     assert [(group["code"], group["field"]) for group in plain] == [(g["code"], g["field"]) for g in exact]
-    for group in plain:
+    for group, whole in zip(plain, exact, strict=True):
         assert group["message"] == errors[group["first_rows"][0]]
-        assert all(part in group["message"] for part in (group["code"], group["field"], "payload access"))
+        if MARKER in whole["message"].lower():
+            assert all(part in group["message"] for part in (group["code"], group["field"], "payload access"))
     assert errors[5].startswith("No_of_Employees needs a number")
 
 
-def test_a_run_and_a_step_still_say_why_they_failed(api, outside):
-    exact, plain = (client.get(outside) for client in (api.admin, api.blind))
+def test_messages_that_quote_no_value_show_as_they_are(api, outside):
+    api.crm.add_rule("Leads", "Last_Name", "We have enough of these", ["Planted 11"])
+    setup = "connection: crm\nmodules: [{module: Leads, fields: {Last_Name: Surname, Email: Email}}]"
+    run = api.admin.run(setup, [["Surname", "Email"], ["Planted 11", ""], ["", "planted12@example.test"]])
+    exact, plain = (client.ok("GET", f"{run}/rows")["rows"] for client in (api.admin, api.blind))
     steps = {each["key"]: each for each in api.blind.ok("GET", f"{outside}/steps")["steps"]}
 
-    assert exact.json()["message"] == "It is about Planted 1."
-    assert plain.json()["message"].startswith("Its runner reported a failure")
-    assert exact.headers["ETag"] != plain.headers["ETag"]
-    assert "payload access" in steps["Fetch"]["message"]
+    assert [row["error"] for row in plain] == [row["error"] for row in exact]
+    assert "We have enough of these" in plain[0]["error"] and "is required" in plain[1]["error"]
+    assert "The office is closed until 10." in api.blind.get(f"{outside}/rows/7").text
+    assert api.blind.ok("GET", outside)["message"] == "The job gave up."
+    assert steps["Fetch"]["message"] == "The source is away."
 
 
-def test_a_message_that_cannot_quote_a_cell_is_shown_as_it_is(api):
-    run = api.admin.run(SETUP, ROWS, kind="dry_run", limit=1)
+def test_a_crm_s_words_do_not_give_a_value_away_once_the_files_have_expired(api):
+    run = api.admin.run(SETUP, [ROWS[0], ROWS[7]])
+    api.admin.ok("POST", f"{run.partition('/runs/')[0]}/expire-files")
 
-    assert api.blind.ok("GET", run)["message"] == api.admin.ok("GET", run)["message"] is not None
+    assert shows_marker(api.admin, f"{run}/rows") and not shows_marker(api.blind, f"{run}/rows")
 
 
 def test_the_rule_that_left_a_row_alone_is_still_named(api):
