@@ -116,7 +116,8 @@ def render_runs(screen: Screen, runs: list[RunSummary]) -> None:
             [
                 *(run.id, run.queued_at, run.started_by),
                 in_words(run.kind) + (" (test)" if run.test else ""),
-                *(in_words(run.status), run.connection, ", ".join(run.modules)),
+                in_words(run.status) + ("" if run.settled else " (not settled)"),
+                *(run.connection, ", ".join(run.modules)),
                 ", ".join(f"{count:,} {word}" for word, count in run.counts.by_result.items()),
             ]
             for run in runs

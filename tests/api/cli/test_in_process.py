@@ -225,3 +225,15 @@ def test_a_fixed_setup_has_standard_output_to_itself(call, cli, crm, as_json):
     setup = printed["setup"] if as_json else printed
     assert "truncate" in setup
     assert call("validate", cli.write("fixed.yaml", setup), "rows.csv", "--json")["ok"]
+
+
+def test_the_history_marks_a_run_that_has_ended_and_not_settled(call, environment):
+    with running_api(environment, worker=False) as api:
+        imported = api.admin.post("imports", files={"name": (None, "Orders")}).headers["Location"]
+        started = api.admin.post(f"{imported}/runs", json={"runner": "external", "rows": 1})
+        run, hold = started.headers["Location"], {"Rowledger-Hold": started.json()["hold"]}
+        api.admin.ok("POST", f"{run}/close", headers=hold, json={"status": "cancelled", "final": False})
+
+        assert "cancelled (not settled)" in call("history")
+        call("stop-waiting", started.json()["id"])
+        assert "not settled" not in call("history")
