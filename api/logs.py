@@ -27,6 +27,13 @@ class JsonLines(logging.Formatter):
         return json.dumps(line, default=str)
 
 
+def log_line(message: str) -> str:
+    """For a signal handler, which cannot use the log's stream. Empty if the log level would hide it."""
+    if not logging.getLogger(__name__).isEnabledFor(logging.INFO):
+        return ""
+    return JsonLines().format(logging.LogRecord(__name__, logging.INFO, "", 0, message, None, None)) + "\n"
+
+
 def configure_logs(level: str = "info") -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())

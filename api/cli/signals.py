@@ -7,21 +7,27 @@ from contextlib import contextmanager, suppress
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _STDERR = 2
-_STOPPING = b"\nStopping: waiting for the answers to requests already sent. Ctrl-C again leaves at once.\n"
-_LEAVING = b"\nLeft at once. Open writes are looked up when the run is resumed.\n"
+_STOPPING = "Stopping: waiting for the answers to requests already sent. Ctrl-C again leaves at once."
+_LEAVING = "Left at once. Open writes are looked up when the run is resumed."
 _SHOW_CURSOR = b"\x1b[?25h"
 
 
+def _on_a_new_line(message: str) -> str:
+    return f"\n{message}\n"
+
+
 @contextmanager
-def stopping_on_signals(stop: Callable[[], object]) -> Iterator[None]:
+def stopping_on_signals(
+    stop: Callable[[], object], as_line: Callable[[str], str] = _on_a_new_line
+) -> Iterator[None]:
     def first(*_: object) -> None:
         for number in _SIGNALS:
             signal.signal(number, second)
         stop()
-        _tell(_STOPPING)
+        _tell(as_line(_STOPPING).encode())
 
     def second(number: int, _: object) -> None:
-        _tell(_SHOW_CURSOR * os.isatty(_STDERR) + _LEAVING)
+        _tell(_SHOW_CURSOR * os.isatty(_STDERR) + as_line(_LEAVING).encode())
         os._exit(128 + number)
 
     before = {number: signal.signal(number, first) for number in _SIGNALS}

@@ -47,7 +47,7 @@ def worker(cli: Invocation) -> None:
 
     from api.bootstrap import import_ahead
     from api.cli.signals import stopping_on_signals
-    from api.logs import configure_logs
+    from api.logs import configure_logs, log_line
     from workers.worker import Worker
 
     cli.operator = False
@@ -56,7 +56,7 @@ def worker(cli: Invocation) -> None:
     import_ahead()
     spare_the_collector()
     # On a thread of its own, so that a signal never arrives while it holds the lock that `stop` takes.
-    with stopping_on_signals(working.stop), ThreadPoolExecutor(1, "worker") as thread:
+    with stopping_on_signals(working.stop, log_line), ThreadPoolExecutor(1, "worker") as thread:
         cli.show({"worker": "ready"}, "The worker is ready.")
         thread.submit(working.run).result()
 

@@ -86,6 +86,15 @@ def test_the_demo_recovers_a_lost_answer_and_leaves_only_its_results(tmp_path):
     assert {path.name for path in tmp_path.rglob("*")} == {"demo-results.csv", "scratch"}
 
 
+def test_a_worker_that_is_stopped_logs_only_json(cli):
+    with cli.running("worker") as worker:
+        assert "ready" in worker.stdout.readline()
+        worker.send_signal(signal.SIGTERM)
+        lines = [json.loads(line) for line in finished(worker, status=0).err.splitlines()]
+
+    assert [line["level"] for line in lines if line["message"].startswith("Stopping")] == ["info"]
+
+
 def test_a_server_and_a_worker_carry_out_a_run_and_stop_cleanly(cli, crm):
     token = cli("token", "create", "--role", "admin").out.strip()
     with (
