@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -14,6 +15,7 @@ from domain.errors import BadInput
 from domain.ledger.application import Ledger
 from domain.ledger.clock import Clock
 from domain.ledger.database import Database
+from domain.ledger.keyring import has_keys
 from domain.ledger.migrations import migrate
 from projections.indexes import INDEXES
 from workers.context import Context
@@ -34,9 +36,10 @@ _ON_DEMAND = (
 
 def open_context(settings: Settings, *, operator: bool = False, clock: Clock | None = None) -> Context:
     """`operator` is for the command line, whose user may name any address or folder."""
-    url, master_key = _storage(settings)
+    url = _database_url(settings)
     database = Database(url, clock or Clock(), stall_seconds=max(settings.hold_seconds, 10))
     migrate(database)
+    master_key = settings.master_key or _key_in_file(_home(settings) / _KEY_FILE, database)
     ledger = Ledger(database, master_key, INDEXES, settings.cache_megabytes << 20)
     return Context(ledger, settings, OPERATOR if operator else Access.of(settings.allow.split(",")))
 
@@ -56,7 +59,7 @@ def _home(settings: Settings) -> Path:
     return Path(settings.home).expanduser() if settings.home else user_data_path("rowledger")
 
 
-def _storage(settings: Settings) -> tuple[str, str]:
+def _database_url(settings: Settings) -> str:
     if settings.database_url:
         if not settings.database_url.startswith(("postgresql://", "postgres://")):
             raise BadInput("BAD_SETTING", "ROWLEDGER_DATABASE_URL must begin with postgresql://.")
@@ -64,25 +67,43 @@ def _storage(settings: Settings) -> tuple[str, str]:
             raise BadInput(
                 "BAD_SETTING", "PostgreSQL also needs ROWLEDGER_MASTER_KEY: any long random secret."
             )
-        return settings.database_url, settings.master_key
+        return settings.database_url
     home = _home(settings)
-    try:
+    with _using(home):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = home.resolve() / "ledger.db"
         if not database.exists():
             database.touch(mode=0o600)
-        return f"sqlite:///{quote(str(database))}", settings.master_key or _master_key(home / _KEY_FILE)
+    return f"sqlite:///{quote(str(database))}"
+
+
+def _key_in_file(path: Path, database: Database) -> str:
+    # Asked before the file is looked for: a process that starts alongside makes the file first.
+    in_use = has_keys(database)
+    with _using(path.parent):
+        if not path.exists():
+            if in_use:
+                raise BadInput(
+                    "WRONG_MASTER_KEY",
+                    f"This database's master key is missing. Put it in {path}, or in ROWLEDGER_MASTER_KEY.",
+                )
+            _make_key(path)
+        return path.read_text().strip()
+
+
+def _make_key(path: Path) -> None:
+    # Linked into place once whole, so two processes that start together agree on one key.
+    with NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(secrets.token_urlsafe(32))
+        draft.flush()
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+
+
+@contextmanager
+def _using(home: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise BadInput("BAD_SETTING", f"ROWLEDGER_HOME, {home}, cannot be used: {error.strerror}.") from None
-
-
-def _master_key(path: Path) -> str:
-    if not path.exists():
-        # Linked into place once whole, so two processes that start together agree on one key.
-        with NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(32))
-            draft.flush()
-            os.fsync(draft.fileno())
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
-    return path.read_text().strip()

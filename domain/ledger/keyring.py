@@ -37,7 +37,7 @@ class Keyring:
         self._database = database
         self._master = _wrapping_cipher(master_key)
         self.cipher = lru_cache(maxsize=256)(self._cipher)
-        if self._database.row(select(keys.c.owner).where(keys.c.owner == _LEDGER)) is None:
+        if not has_keys(database):
             self.create(_LEDGER)
         self._root = self._unwrap(_LEDGER)
 
@@ -89,6 +89,11 @@ class Keyring:
                 "The master key does not open this database. Set ROWLEDGER_MASTER_KEY to the one it has."
             )
             raise BadInput("WRONG_MASTER_KEY", message) from None
+
+
+def has_keys(database: Database) -> bool:
+    """Whether some master key has already been used with this database."""
+    return database.row(select(keys.c.owner).where(keys.c.owner == _LEDGER)) is not None
 
 
 def _wrapping_cipher(master_key: str) -> Cipher:

@@ -173,6 +173,19 @@ def test_the_master_key_in_a_file_is_replaced(call, cli, crm):
     assert call("history", "--json", status=2)["code"] == "WRONG_MASTER_KEY"
 
 
+def test_a_missing_master_key_is_named_and_no_other_is_made(call, cli):
+    call("history")
+    key = cli.folder / "home" / "master.key"
+    kept = key.rename(cli.folder / "kept.key")
+
+    refusal = call("history", "--json", status=2)
+
+    assert (refusal["code"], key.exists()) == ("WRONG_MASTER_KEY", False)
+    assert str(key) in refusal["detail"]
+    kept.rename(key)
+    call("history")
+
+
 def test_the_master_key_in_the_environment_is_replaced_by_a_given_one(call, cli):
     cli.environment["ROWLEDGER_MASTER_KEY"] = "the old master key"
     assert call("rotate-key", "--json", status=2)["code"] == "BAD_SETTING"
