@@ -173,6 +173,19 @@ def test_the_master_key_in_a_file_is_replaced(call, cli, crm):
     assert call("history", "--json", status=2)["code"] == "WRONG_MASTER_KEY"
 
 
+def test_a_missing_master_key_is_named_and_no_other_is_made(call, cli):
+    call("history")
+    key = cli.folder / "home" / "master.key"
+    kept = key.rename(cli.folder / "kept.key")
+
+    refusal = call("history", "--json", status=2)
+
+    assert (refusal["code"], key.exists()) == ("WRONG_MASTER_KEY", False)
+    assert str(key) in refusal["detail"]
+    kept.rename(key)
+    call("history")
+
+
 def test_the_master_key_in_the_environment_is_replaced_by_a_given_one(call, cli):
     cli.environment["ROWLEDGER_MASTER_KEY"] = "the old master key"
     assert call("rotate-key", "--json", status=2)["code"] == "BAD_SETTING"
@@ -225,3 +238,15 @@ def test_a_fixed_setup_has_standard_output_to_itself(call, cli, crm, as_json):
     setup = printed["setup"] if as_json else printed
     assert "truncate" in setup
     assert call("validate", cli.write("fixed.yaml", setup), "rows.csv", "--json")["ok"]
+
+
+def test_the_history_marks_a_run_that_has_ended_and_not_settled(call, environment):
+    with running_api(environment, worker=False) as api:
+        imported = api.admin.post("imports", files={"name": (None, "Orders")}).headers["Location"]
+        started = api.admin.post(f"{imported}/runs", json={"runner": "external", "rows": 1})
+        run, hold = started.headers["Location"], {"Rowledger-Hold": started.json()["hold"]}
+        api.admin.ok("POST", f"{run}/close", headers=hold, json={"status": "cancelled", "final": False})
+
+        assert "cancelled (not settled)" in call("history")
+        call("stop-waiting", started.json()["id"])
+        assert "not settled" not in call("history")
