@@ -41,6 +41,9 @@ class Access:
             try:
                 networks.append(ip_network(entry, strict=False))
             except ValueError:
+                if "/" in entry:
+                    problem = f"ROWLEDGER_ALLOW has {entry!r}, which is no network, host name or full path."
+                    raise BadInput("BAD_SETTING", problem) from None
                 hosts.add(entry.lower())
         return cls(tuple(networks), frozenset(hosts), tuple(folders))
 

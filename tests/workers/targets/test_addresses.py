@@ -52,6 +52,12 @@ def test_permission_reaches_no_further_than_it_was_given(tmp_path):
             access.check_folder(outside)
 
 
+@pytest.mark.parametrize("entry", ["10.0.0.0/88", "srv/out", "http://crm.internal"])
+def test_a_permission_that_could_match_nothing_is_refused(entry):
+    with pytest.raises(BadInput, match=f"ROWLEDGER_ALLOW has '{entry}'"):
+        Access.of([entry])
+
+
 @pytest.mark.parametrize(
     "url",
     [
