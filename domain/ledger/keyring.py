@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from sqlalchemy import select, update
 
-from domain.errors import BadInput, Gone
+from domain.errors import Gone, Unavailable
 from domain.ledger.database import Database
 from domain.ledger.tables import keys
 
@@ -88,7 +88,7 @@ class Keyring:
             message = (
                 "The master key does not open this database. Set ROWLEDGER_MASTER_KEY to the one it has."
             )
-            raise BadInput("WRONG_MASTER_KEY", message) from None
+            raise Unavailable("WRONG_MASTER_KEY", message) from None
 
 
 def has_keys(database: Database) -> bool:

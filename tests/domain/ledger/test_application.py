@@ -7,7 +7,7 @@ from sqlalchemy import delete, select
 
 from api.bootstrap import open_context
 from domain.attached import Attached
-from domain.errors import BadInput, Conflict, NotFound
+from domain.errors import Conflict, NotFound, Unavailable
 from domain.events import CancelRequested
 from domain.ledger.streams import organisation_stream
 from domain.ledger.tables import attachments, events, metadata, streams
@@ -140,7 +140,7 @@ def test_after_rotation_only_the_new_master_key_opens_the_ledger(bench, environm
     run = bench.run(LEADS, people(2))
     new = environment | {"ROWLEDGER_MASTER_KEY": "another long master key"}
 
-    with pytest.raises(BadInput, match="master key does not open"):
+    with pytest.raises(Unavailable, match="master key does not open"):
         open_context(Settings.from_environment(new))
     bench.ledger.keyring.rotate("another long master key")
     reopened = open_context(Settings.from_environment(new)).ledger
