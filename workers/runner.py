@@ -51,6 +51,7 @@ def start(context: Context, hold: Hold) -> bool:
 def carry_out(context: Context, lease: Lease, interruption: Interruption, *, patient: bool) -> None:
     """For a started run. Unless `patient`, one that must wait to settle is left for a worker to finish."""
     hold = lease.hold
+    log.info("run started", extra={"facts": {"run": hold.run_id}})
     try:
         session = _open_session(context, lease, interruption)
     except Unavailable:
@@ -156,4 +157,5 @@ def _end(context: Context, hold: Hold, stop: Stop | None, estimated_credits: int
 
 
 def _settle(context: Context, hold: Hold, spent: tuple[int, int] = (0, 0)) -> None:
-    patiently(context, partial(lifecycle.settle, context.ledger, hold, spent))
+    run = patiently(context, partial(lifecycle.settle, context.ledger, hold, spent))
+    log.info("run settled", extra={"facts": {"run": run.id, "reason": run.reason}})

@@ -73,15 +73,15 @@ def end(
         change.append(ended, details=Message(message) if message else None)
 
 
-def settle(ledger: Ledger, hold: Hold, spent: tuple[int, int] = (0, 0)) -> None:
+def settle(ledger: Ledger, hold: Hold, spent: tuple[int, int] = (0, 0)) -> Run:
     """The holder of an ended run says that it waits for nothing more."""
     with ledger.changing(hold.run.chain_id) as change:
         run = change.chain.runs[hold.run.number]
-        if run.settled:
-            return
-        if run.ending is None or not holds.is_held(ledger.database, hold):
-            raise rules.HoldLost(run.id)
-        settle_now(ledger, change, spent)
+        if not run.settled:
+            if run.ending is None or not holds.is_held(ledger.database, hold):
+                raise rules.HoldLost(run.id)
+            settle_now(ledger, change, spent)
+        return run
 
 
 def _queue(
@@ -117,7 +117,7 @@ def settle_now(ledger: Ledger, change: ChainChange, spent: tuple[int, int] = (0,
 def _queue_automatic_resume(ledger: Ledger, change: ChainChange) -> None:
     run = change.chain.newest
     kind = RunKind.RETRY if run.queued.kind is RunKind.RETRY else RunKind.RESUME
-    queued = structs.replace(run.queued, run=run.number + 1, kind=kind, trigger=AUTOMATIC)
+    queued = structs.replace(run.queued, run=run.number + 1, kind=kind, trigger=AUTOMATIC, calls=0, credits=0)
     _queue(ledger, change, queued, *pinned_by(ledger, run))
 
 

@@ -59,6 +59,15 @@ def test_a_token_past_the_rate_limit_is_told_to_slow_down(environment):
         assert api.client().get("/token").is_success
 
 
+def test_a_server_that_missed_a_change_of_master_key_blames_itself(environment, context):
+    with running_api(environment, worker=False) as api:
+        context.ledger.keyring.rotate("another long master key")
+
+        refused = api.admin.post("imports", files={"file": ("people.csv", b"Name\nLast\n")})
+
+    assert problem(refused) == (503, "WRONG_MASTER_KEY")
+
+
 def test_the_openapi_document_types_every_reply_and_resolves(environment):
     with running_api(environment, worker=False, connected=False) as api:
         response = api.admin.get("/openapi.json")
@@ -104,8 +113,14 @@ def test_sigterm_closes_the_inner_workers_run_and_the_log_holds_no_value(environ
     document = run_document(context.ledger, "default", run.rpartition("/")[2], Lens())
     assert (server.returncode, document.settled, document.reason) == (0, True, "worker_stopped")
     assert document.next_run and document.counts.by_result["Written"] == len(crm.records("Leads"))
+    assert run_document(context.ledger, "default", document.next_run, Lens()).api_calls == 0
     assert open_writes > 0
-    assert "/orgs/{org}/find" in [json.loads(line).get("route") for line in log.splitlines()]
+    lines = [json.loads(line) for line in log.splitlines()]
+    assert "/orgs/{org}/find" in [line.get("route") for line in lines]
+    life = [
+        (line["message"], line["run"], line.get("reason")) for line in lines if "runner" in line["logger"]
+    ]
+    assert life == [("run started", document.id, None), ("run settled", document.id, "worker_stopped")]
     assert "example.test" not in log and token.token not in log
 
 
